@@ -1,0 +1,1 @@
+"""Reading photos, sentences and data sets."""
