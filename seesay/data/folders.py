@@ -1,0 +1,135 @@
+"""Find the photos under a folder, without opening any."""
+
+import os
+import stat
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from seesay.errors import SeesayError
+
+PHOTO_EXTENSIONS = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"),
+    *(".png", ".webp", ".avif", ".gif", ".bmp", ".tif", ".tiff"),
+    *(".pbm", ".pgm", ".ppm", ".pnm"),
+    *(".heic", ".heif", ".hif"),
+)
+
+# Trash and thumbnail stores whose names do not start with a dot, in lower case.
+_SYSTEM_FOLDERS = frozenset(
+    {
+        "#recycle",
+        "#snapshot",
+        "$recycle.bin",
+        "@eadir",
+        "@recently-snapshot",
+        "@recycle",
+        "@__thumb",
+        "__macosx",
+        "lost+found",
+        "network trash folder",
+        "recycler",
+        "system volume information",
+    }
+)
+
+
+class PhotoFile(NamedTuple):
+    path: str
+    size: int
+    mtime_ns: int
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Both lists are sorted by path. `unreadable` holds (path of a folder or file, reason)."""
+
+    photos: list[PhotoFile] = field(default_factory=list)
+    unreadable: list[tuple[str, str]] = field(default_factory=list)
+
+
+def find_photos(folder: Path) -> Listing:
+    """Every photo at any depth, by paths that begin with `folder` as given.
+
+    Links are followed, and each real folder is listed once, by the path with the fewest links in it.
+    """
+    _require_folder(folder)
+    listing = Listing()
+    visited: set[tuple[int, int] | str] = set()
+    pending = deque([os.fspath(folder)])
+    while pending:
+        current = pending.popleft()
+        try:
+            identity = _identity(current)
+            if identity in visited:
+                continue
+            visited.add(identity)
+            with os.scandir(current) as scan:
+                entries = sorted(scan, key=lambda entry: entry.name)
+        except OSError as error:
+            listing.unreadable.append((current, _reason(error)))
+            continue
+        for subfolder in _record_files(entries, listing):
+            # Links wait until every real folder has been seen.
+            (pending.append if subfolder.is_symlink() else pending.appendleft)(subfolder.path)
+    listing.photos.sort()
+    listing.unreadable.sort()
+    return listing
+
+
+def expand_paths(paths: Iterable[Path]) -> list[Path]:
+    """Replace each folder with its photos, and keep anything else as given, in order."""
+    expanded: list[Path] = []
+    for path in paths:
+        if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises under a forbidden parent)
+            expanded.extend(Path(photo.path) for photo in find_photos(path).photos)
+        else:
+            expanded.append(path)
+    return expanded
+
+
+def _require_folder(folder: Path) -> None:
+    try:
+        mode = Path(folder).stat().st_mode
+    except FileNotFoundError:
+        raise SeesayError(f"{folder}: no such folder") from None
+    except OSError as error:
+        raise SeesayError(f"{folder}: {_reason(error)}") from error
+    if not stat.S_ISDIR(mode):
+        raise SeesayError(f"{folder}: not a folder")
+
+
+def _identity(folder: str) -> tuple[int, int] | str:
+    status = Path(folder).stat()
+    # Some network drives give every folder the inode number 0.
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(folder)
+
+
+def _record_files(entries: list[os.DirEntry[str]], listing: Listing) -> list[os.DirEntry[str]]:
+    """Add one folder's files to the listing, and return the subfolders worth entering."""
+    subfolders = []
+    for entry in entries:
+        name = entry.name.lower()
+        if name.startswith(".") or name in _SYSTEM_FOLDERS:
+            continue
+        try:
+            if entry.is_dir():
+                subfolders.append(entry)
+            elif name.endswith(PHOTO_EXTENSIONS):
+                status = entry.stat()
+                if stat.S_ISREG(status.st_mode):
+                    listing.photos.append(PhotoFile(entry.path, status.st_size, status.st_mtime_ns))
+                else:
+                    listing.unreadable.append((entry.path, "not a regular file"))
+            elif entry.is_symlink():
+                entry.stat()  # A dead link may stand for a folder on an unplugged drive: say so.
+        except OSError as error:
+            is_dead_link = isinstance(error, FileNotFoundError) and entry.is_symlink()
+            listing.unreadable.append((entry.path, "broken link" if is_dead_link else _reason(error)))
+    return subfolders
+
+
+def _reason(error: OSError) -> str:
+    return (error.strerror or str(error)).lower()

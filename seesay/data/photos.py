@@ -1,0 +1,159 @@
+"""Read one photo file as upright sRGB pixels, as cheaply as the caller's needs allow."""
+
+import math
+import stat
+import threading
+import warnings
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from seesay.data.colour import blendable_mode, to_srgb
+from seesay.errors import PhotoError
+
+MAX_PIXELS = 250_000_000
+
+_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "AVIF", "TIFF")  # JPEG covers MPO
+_HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"hevm", b"hevs", b"mif1", b"msf1")
+_TOO_LARGE = f"larger than the limit of {MAX_PIXELS // 10**6} megapixels"
+_BAND_PIXELS = 4_000_000
+_HUGE_PIXELS = 64_000_000
+_one_huge_decode_at_a_time = threading.Lock()
+
+_TURN_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_SIDEWAYS = (5, 6, 7, 8)
+
+# Pillow offers both settings only for the whole process, and changing them per call would race between
+# threads. Its own pixel limit is below what phones make; its warnings are about metadata that we do without.
+if Image.MAX_IMAGE_PIXELS is not None:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+@dataclass(frozen=True)
+class Photo:
+    """`image` is upright sRGB, perhaps reduced. `size` is (width, height) of the upright, full-size photo."""
+
+    image: Image.Image
+    size: tuple[int, int]
+
+
+class _Refusal(Exception):
+    """A cause, worded for the user."""
+
+
+def read_photo(path: Path, min_side: int | None = None) -> Photo:
+    """Decode a photo, or raise PhotoError. Safe to call from many threads.
+
+    With `min_side`, the image may come back smaller, but no side is reduced to less than that.
+    """
+    try:
+        with _open_file(Path(path)) as file, _open_image(file) as image:
+            return _decode(image, min_side)
+    except Exception as error:  # Decoders report damage with almost any type of exception.
+        raise PhotoError(f"{path}: {_cause(error)}") from error
+
+
+def squash(photo: Photo, side: int) -> np.ndarray:
+    """The whole photo stretched to a square: (side, side, 3) uint8."""
+    return np.array(photo.image.resize((side, side), Image.Resampling.BILINEAR))
+
+
+def _open_file(path: Path) -> BinaryIO:
+    status = path.stat()
+    if stat.S_ISDIR(status.st_mode):
+        raise _Refusal("a folder, not a photo")
+    if not stat.S_ISREG(status.st_mode):  # Opening a pipe would wait for ever.
+        raise _Refusal("not a regular file")
+    if status.st_size == 0:
+        raise _Refusal("the file is empty")
+    return path.open("rb")
+
+
+def _open_image(file: BinaryIO) -> Image.Image:
+    try:
+        return Image.open(file, formats=_FORMATS)
+    except UnidentifiedImageError:
+        file.seek(0)
+        header = file.read(32)
+        if header[4:8] != b"ftyp" or header[8:12] not in _HEIF_BRANDS or b"avif" in header:
+            raise
+    try:
+        from pillow_heif import HeifImageFile
+    except ImportError:
+        raise _Refusal("HEIC photos need an extra: pip install 'seesay[heic]'") from None
+    file.seek(0)
+    return HeifImageFile(file)
+
+
+def _decode(stored: Image.Image, min_side: int | None) -> Photo:
+    size = stored.size
+    if math.prod(size) > MAX_PIXELS:
+        raise _Refusal(f"{size[0]} x {size[1]} pixels is {_TOO_LARGE}")
+    # A progressive JPEG holds all its coefficients in memory, however small the draft.
+    buffered_pixels = math.prod(size) if stored.info.get("progressive") else 0
+    drafted = min_side and stored.draft(None, (min_side, min_side))
+    is_huge = max(math.prod(stored.size), buffered_pixels) > _HUGE_PIXELS
+    with _one_huge_decode_at_a_time if is_huge else nullcontext():
+        stored.load()
+        if not drafted:
+            size = stored.size  # TIFF and HEIC turn themselves upright as they load.
+        orientation = _orientation(stored)
+        factor = max(1, min(stored.size) // min_side) if min_side else 1
+        image = to_srgb(_reduce(stored, factor), stored.info)
+        stored.close()
+    if orientation in _TURN_UPRIGHT:
+        image = image.transpose(_TURN_UPRIGHT[orientation])
+    image.info = {}  # The file's orientation and profile are applied, and must not be applied again.
+    return Photo(image, (size[1], size[0]) if orientation in _SIDEWAYS else size)
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except Exception:  # Damaged metadata is no reason to lose a good picture.
+        return 1
+
+
+def _reduce(image: Image.Image, factor: int) -> Image.Image:
+    """Average squares of `factor` pixels, band by band so that no second full-size copy is ever made."""
+    mode = blendable_mode(image)
+    if factor == 1:
+        return image if image.mode == mode else image.convert(mode)
+    width, height = image.size
+    reduced = Image.new(mode, (math.ceil(width / factor), math.ceil(height / factor)))
+    band_height = factor * max(1, _BAND_PIXELS // (width * factor))
+    for top in range(0, height, band_height):
+        band = image.crop((0, top, width, min(top + band_height, height)))
+        reduced.paste(band.convert(mode).reduce(factor), (0, top // factor))
+    return reduced
+
+
+def _cause(error: Exception) -> str:
+    match error:
+        case _Refusal():
+            return str(error)
+        case FileNotFoundError():
+            return "no such file"
+        case OSError(strerror=str(reason)):
+            return reason.lower()
+        case UnidentifiedImageError():
+            return "not a photo in a format that seesay reads, or its header is damaged"
+        case Image.DecompressionBombError():
+            return _TOO_LARGE
+        case MemoryError():
+            return "not enough memory to decode it"
+    return f"the file is damaged or cut short ({' '.join(str(error).split()) or type(error).__name__})"
