@@ -1,6 +1,7 @@
 """Read one photo file as upright sRGB pixels, as cheaply as the caller's needs allow."""
 
 import math
+import os
 import stat
 import threading
 import warnings
@@ -95,8 +96,25 @@ def _open_image(file: BinaryIO) -> Image.Image:
         from pillow_heif import HeifImageFile
     except ImportError:
         raise _Refusal("HEIC photos need an extra: pip install 'seesay[heic]'") from None
+    if _is_cut_heif(file):
+        raise _Refusal("the file is cut short")
     file.seek(0)
     return HeifImageFile(file)
+
+
+def _is_cut_heif(file: BinaryIO) -> bool:
+    """Whether the box of pixel data runs past the end of the file. The decoder does not report lost tiles."""
+    end, position = file.seek(0, os.SEEK_END), 0
+    while position < end:
+        file.seek(position)
+        header = file.read(16)
+        length = int.from_bytes(header[:4])
+        if length == 1:  # A 64-bit length follows the box's name.
+            length = int.from_bytes(header[8:])
+        position += length or end - position
+        if header[4:8] == b"mdat":
+            return position > end
+    return False
 
 
 def _decode(stored: Image.Image, min_side: int | None) -> Photo:
