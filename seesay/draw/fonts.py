@@ -1,0 +1,49 @@
+"""Choose a font that has the glyphs for a text."""
+
+from contextlib import suppress
+from functools import cache, lru_cache
+
+from PIL import ImageFont
+
+Font = ImageFont.FreeTypeFont
+
+# Pillow looks these up in the system's font folders. Its own font has little beyond ASCII.
+_SYSTEM_FONTS = (
+    *("NotoSans-Regular.ttf", "DejaVuSans.ttf", "segoeui.ttf", "Arial Unicode.ttf", "Helvetica.ttc"),
+    *("NotoSansCJK-Regular.ttc", "wqy-microhei.ttc", "wqy-zenhei.ttc", "DroidSansFallbackFull.ttf"),
+    *("msyh.ttc", "YuGothM.ttc", "malgun.ttf", "Hiragino Sans GB.ttc", "AppleSDGothicNeo.ttc"),
+    *("NotoSansDevanagari-Regular.ttf", "NotoSansThai-Regular.ttf", "Nirmala.ttf", "LeelawUI.ttf"),
+    "FreeSerif.ttf",
+)
+_PROBE_SIZE = 16
+_NOT_A_CHARACTER = "\uffff"
+
+
+def font_for(text: str, size: int) -> Font:
+    """The first font that has every character of `text`, or else the one that lacks the fewest."""
+    characters = {character for character in text if not character.isspace()}
+    best, fewest_missing = None, len(characters) + 1
+    for name in (None, *_SYSTEM_FONTS):
+        if font := _load(name):
+            missing = sum(_glyph(font, each) == _glyph(font, _NOT_A_CHARACTER) for each in characters)
+            if missing < fewest_missing:
+                best, fewest_missing = font, missing
+            if not missing:
+                break
+    if best is None:
+        raise ImportError("drawing needs a Pillow that was built with FreeType")
+    return best.font_variant(size=size)
+
+
+@cache
+def _load(name: str | None) -> Font | None:
+    with suppress(OSError):
+        font = ImageFont.truetype(name, _PROBE_SIZE) if name else ImageFont.load_default(_PROBE_SIZE)
+        if isinstance(font, Font):
+            return font
+    return None
+
+
+@lru_cache(maxsize=4096)
+def _glyph(font: Font, character: str) -> bytes:
+    return bytes(font.getmask(character))

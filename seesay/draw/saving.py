@@ -1,0 +1,54 @@
+"""Write drawings to disk without ever replacing a user's own file."""
+
+import os
+import uuid
+from pathlib import Path
+
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
+
+from seesay.errors import SeesayError
+
+_MARKER = "Drawn by seesay"
+
+
+def save_picture(image: Image.Image, out: Path) -> None:
+    """Write a PNG or JPEG, by extension, all at once. Only an earlier drawing may be replaced."""
+    extension = out.suffix.lower()
+    if extension not in (".png", ".jpg", ".jpeg"):
+        raise SeesayError(f"{out}: a drawing's name must end in .png, .jpg or .jpeg")
+    if os.path.lexists(out) and not is_drawing(out):
+        raise SeesayError(f"{out}: already exists and was not drawn by seesay; choose another name")
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        _write_atomically(image, out, as_png=extension == ".png")
+    except FileExistsError as error:
+        raise SeesayError(f"{out}: cannot be written: {error.filename} is not a folder") from error
+    except OSError as error:
+        raise SeesayError(f"{out}: cannot be written: {(error.strerror or str(error)).lower()}") from error
+
+
+def is_drawing(path: Path) -> bool:
+    """Whether `save_picture` wrote this file. Reads only its header."""
+    try:
+        if not path.is_file():
+            return False
+        with Image.open(path, formats=("PNG", "JPEG")) as image:
+            return image.info.get("Comment") == _MARKER or image.info.get("comment") == _MARKER.encode()
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return False
+
+
+def _write_atomically(image: Image.Image, out: Path, as_png: bool) -> None:
+    # Not tempfile: its files can be read only by their owner.
+    partial = out.with_name(f".seesay-{uuid.uuid4().hex}.partial")
+    try:
+        if as_png:
+            metadata = PngInfo()
+            metadata.add_text("Comment", _MARKER)
+            image.save(partial, "PNG", pnginfo=metadata)
+        else:
+            image.save(partial, "JPEG", comment=_MARKER, quality=92, subsampling=0)
+        partial.replace(out)
+    finally:
+        partial.unlink(missing_ok=True)
