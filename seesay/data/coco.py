@@ -116,7 +116,7 @@ def _boxes_of(image: dict, coco: COCO, file: Path) -> Iterator[LabelledBox]:
         if box := fractional_box(
             (x, y, x + width, y + height), float(image["width"]), float(image["height"])
         ):
-            yield LabelledBox(box, coco.cats[entry["category_id"]]["name"])
+            yield LabelledBox(box, coco.cats[entry["category_id"]]["name"].strip())
 
 
 @contextmanager
@@ -128,6 +128,8 @@ def _open_coco(file: Path) -> Iterator[COCO]:
         coco.dataset = json.loads(read_text(file, MAX_JSON_BYTES))
     except json.JSONDecodeError as error:
         raise SeesayError(f"{file}, line {error.lineno}: not valid JSON: {error.msg}") from error
+    except (ValueError, RecursionError) as error:
+        raise SeesayError(f"{file}: not valid JSON: {error}") from error
     if not isinstance(coco.dataset, dict) or not {"images", "annotations"} <= coco.dataset.keys():
         raise SeesayError(f'{file}: not in COCO\'s format, an object with "images" and "annotations"')
     try:
@@ -140,7 +142,7 @@ def _open_coco(file: Path) -> Iterator[COCO]:
         yield coco
     except KeyError as error:
         raise SeesayError(f'{file}: an entry has no "{error.args[0]}"') from error
-    except (TypeError, ValueError, AttributeError, ZeroDivisionError) as error:
+    except (TypeError, ValueError, AttributeError, OverflowError) as error:
         raise SeesayError(
             f"{file}: an entry holds a value that COCO's format does not allow: {error}"
         ) from error

@@ -1,5 +1,6 @@
 """A data set in memory, whatever format it came from, and the steps that all its readers share."""
 
+import math
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -74,6 +75,8 @@ def split_by_photo(name: str, examples: Sequence[Example]) -> Dataset:
 
 def fractional_box(pixels_xyxy: Sequence[float], width: float, height: float) -> Box | None:
     """The box clipped to the photo, or None if that leaves no area."""
+    if not all(map(math.isfinite, (*pixels_xyxy, width, height))) or min(width, height) <= 0:
+        raise ValueError(f"the box {list(pixels_xyxy)} in a photo of {width} x {height} pixels")
     sizes = (width, height, width, height)
     x1, y1, x2, y2 = (min(max(edge / size, 0.0), 1.0) for edge, size in zip(pixels_xyxy, sizes, strict=True))
     return (x1, y1, x2, y2) if x2 > x1 and y2 > y1 else None

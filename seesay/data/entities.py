@@ -1,10 +1,12 @@
 """Flickr30k Entities (Plummer et al. 2015): which phrase of a caption names which boxes."""
 
 import lzma
+import math
 import re
 import tarfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from xml.etree import ElementTree
@@ -97,10 +99,11 @@ def _boxes_by_entity(xml: bytes, source: str) -> dict[str, list[Box]]:
 
 
 def _numbers(parent: ElementTree.Element | None, tags: Sequence[str], source: str) -> list[float]:
-    try:
-        return [float("" if parent is None else parent.findtext(tag, "")) for tag in tags]
-    except ValueError as error:
-        raise SeesayError(f"{source}: expected a number in each of <{'>, <'.join(tags)}>") from error
+    with suppress(ValueError):
+        numbers = [float("" if parent is None else parent.findtext(tag, "")) for tag in tags]
+        if all(map(math.isfinite, numbers)):
+            return numbers
+    raise SeesayError(f"{source}: expected a number in each of <{'>, <'.join(tags)}>")
 
 
 def _union(boxes: Sequence[Box]) -> Box:

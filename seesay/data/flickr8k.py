@@ -70,6 +70,8 @@ def _read_split_lists(caption_file: Path, captions: dict[str, list[str]], photos
     splits = []
     for file in files:
         names = list(dict.fromkeys(name for _, name in read_lines(file))) if file.exists() else []
+        if not names and file.exists():
+            raise SeesayError(f"{file}: names no photos; remove the file to leave that split empty")
         require_photos(photos, names, file)
         if uncaptioned := [name for name in names if name not in captions]:
             raise SeesayError(

@@ -8,15 +8,18 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+from seesay.data.folders import PHOTO_EXTENSIONS
 from seesay.errors import SeesayError
 
 MAX_LINES_BYTES = 64 * 2**20
 MAX_CORPUS_BYTES = 512 * 2**20
 
-_PHOTO_SUFFIX = r"\.(?:jpe?g|jfif|png|gif|bmp|tiff?|webp|avif|hei[cf]|mpo|p[bgnp]m)"
+_PHOTO_SUFFIX = f"(?:{'|'.join(map(re.escape, PHOTO_EXTENSIONS))})"
 _SEPARATOR_AFTER_PHOTO = re.compile(_PHOTO_SUFFIX + r'"? *([\t,;])', re.IGNORECASE)
 _PATH_HEADING = re.compile(r"(?:photo|image|img|picture|file)?[ _-]?(?:path|file|name)?s?", re.IGNORECASE)
 _SENTENCE_HEADING = re.compile(r"(?:sentence|caption|text|query|description)s?", re.IGNORECASE)
+_TAB_ID = re.compile(r"^(?:[^\t]*\t(?=\s*\S)|\S*\d\S*\t)")
+_COMMA_ID = re.compile(r'^"?(?:\d+|\w*id)"?[,;](?! )', re.IGNORECASE)
 _QUOTED = r'"(?:[^"]|"")*+"'
 _SEPARATORS = "\t,;"
 
@@ -46,10 +49,11 @@ def read_lines(path: Path) -> list[tuple[int, str]]:
 
 def read_corpus(path: Path) -> list[str]:
     """Unpaired sentences, one a line, each with an optional `id<TAB>` in front."""
-    rows = (line.split("\t", 1) for line in read_text(path, MAX_CORPUS_BYTES).split("\n"))
-    # A trailing tab follows a sentence in one file and an id without a sentence in another.
-    cells = (row[-1].strip() or (row[0].strip() if " " in row[0].strip() else "") for row in rows)
-    sentences = [sentence for cell in cells if (sentence := _unquote(cell))]
+    lines = [line for line in read_text(path, MAX_CORPUS_BYTES).split("\n") if line.strip()]
+    # In one line, "1,000 birds" is a sentence. In most lines, it is an id and a spreadsheet's separator.
+    comma_ids = 2 * sum(bool(_COMMA_ID.match(line)) for line in lines) > max(len(lines), 2)
+    id_pattern = _COMMA_ID if comma_ids else _TAB_ID
+    sentences = [sentence for line in lines if (sentence := _unquote(id_pattern.sub("", line)))]
     if sentences and _SENTENCE_HEADING.fullmatch(sentences[0]):
         del sentences[0]
     if not sentences:
@@ -111,7 +115,7 @@ def parse_pairs(text: str) -> list[Pair]:
         if header and header.separator in row:
             columns = header
         else:
-            columns = _Columns(after_photo[1] if after_photo and "\t" not in row else "\t")
+            columns = _Columns(after_photo[1] if after_photo else "\t")
         pairs.append(_pair(number, row, columns))
     return pairs
 
@@ -163,6 +167,8 @@ def _pair(number: int, row: str, columns: _Columns) -> Pair:
         cells = _rejoin_unquoted_commas(cells, columns.separator)
     padded = cells + [""] * columns.count
     path, sentence = _unquote(padded[columns.path]), _unquote(padded[columns.sentence])
+    if sentence.lower().endswith(PHOTO_EXTENSIONS) and " " in path and "." not in path.rstrip(". "):
+        path, sentence = sentence, path
     error = None
     if len(cells) > columns.count:
         error = f"{len(cells)} columns where {columns.count} are expected; name the columns in a header row"
