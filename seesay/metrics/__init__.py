@@ -1,0 +1,1 @@
+"""Measures of retrieval, grounding and caption quality."""

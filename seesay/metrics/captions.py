@@ -1,0 +1,74 @@
+"""BLEU, ROUGE-L and CIDEr-D as the COCO caption toolkit computes them, without its need for Java."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from pycocoevalcap.bleu.bleu import Bleu
+from pycocoevalcap.cider.cider import Cider
+from pycocoevalcap.rouge.rouge import Rouge
+
+from seesay.errors import SeesayError
+
+_CLITIC = r"(?:n't|'(?:s|m|d|re|ve|ll))(?!\w)"
+_WORD_PART = rf"(?:(?!{_CLITIC})\w)+"
+_TOKEN = re.compile(
+    rf"""
+    -[lr][rsc]b-                                            # a bracket that is already spelled out
+    | (?:[a-z](?:\.[a-z])+|mrs?|ms|dr|st|jr|mt|ave|rd|blvd|etc|vs|inc)\.(?!\w)  # abbreviations
+    | (?<=\w){_CLITIC} | (?<!\S){_CLITIC} | 'n'
+    | {_WORD_PART}(?:(?:[-/]|(?!{_CLITIC})'|(?<=\d)[.,:](?=\d)){_WORD_PART})*
+    | [^\w\s.,:;?!'"`\-–—…“”‘]                              # symbols stay; punctuation does not
+    """,
+    re.VERBOSE,
+)
+_FUSED_WORDS = re.compile(r"\b(can(?=not\b)|(?:gon|wan)(?=na\b)|got(?=ta\b))")
+# The toolkit means to drop brackets, but compares their lower-cased names with an upper-case list.
+_BRACKETS = {"(": "-lrb-", ")": "-rrb-", "[": "-lsb-", "]": "-rsb-", "{": "-lcb-", "}": "-rcb-"}
+
+_TextsByPhoto = dict[int, list[str]]
+
+
+def tokenize_for_metrics(text: str) -> str:
+    """Lower-case words joined by spaces, as the toolkit's Penn Treebank tokeniser would give them."""
+    text = _FUSED_WORDS.sub(r"\1 ", text.lower().replace("’", "'"))
+    return " ".join(_BRACKETS.get(token, token) for token in _TOKEN.findall(text))
+
+
+def score_captions(candidates: Sequence[str], references: Sequence[Sequence[str]]) -> dict[str, float]:
+    """Corpus scores, times 100, of one raw candidate a photo against that photo's raw references."""
+    truths, guesses = _tokenized(candidates, references)
+    bleu, _ = Bleu(4).compute_score(truths, guesses, verbose=0)
+    rouge, _ = Rouge().compute_score(truths, guesses)
+    return {
+        **{f"bleu_{order}": 100 * float(score) for order, score in enumerate(bleu, 1)},
+        "rouge_l": 100 * float(rouge),
+        "cider_d": float(_cider(truths, guesses).mean()),
+    }
+
+
+def cider_per_photo(candidates: Sequence[str], references: Sequence[Sequence[str]]) -> np.ndarray:
+    """CIDEr-D times 100, shape (photos,). Words are weighted over all photos, so a lone one scores 0."""
+    return _cider(*_tokenized(candidates, references))
+
+
+def _cider(truths: _TextsByPhoto, guesses: _TextsByPhoto) -> np.ndarray:
+    return 100 * Cider().compute_score(truths, guesses)[1]
+
+
+def _tokenized(
+    candidates: Sequence[str], references: Sequence[Sequence[str]]
+) -> tuple[_TextsByPhoto, _TextsByPhoto]:
+    if len(candidates) != len(references):
+        raise SeesayError(f"{len(candidates)} captions to score, but references for {len(references)} photos")
+    if not len(candidates):
+        raise SeesayError("there are no captions to score")
+    truths = {
+        photo: [*filter(None, map(tokenize_for_metrics, texts))] for photo, texts in enumerate(references)
+    }
+    for photo, texts in truths.items():
+        if not texts:
+            raise SeesayError(
+                f"photo {photo + 1} of {len(truths)} has no reference caption with a word in it"
+            )
+    return truths, {photo: [tokenize_for_metrics(text)] for photo, text in enumerate(candidates)}
