@@ -1,0 +1,133 @@
+"""The encoder, a source of boxes and the pooling between them: photos in, region records out."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from seesay.detectors.regions import BOXES, Regions, encode_vectors, region_record
+from seesay.encoder.base import Encoder
+from seesay.errors import PhotoError
+from seesay.parts import Part
+from seesay.runtime.device import core_count
+from seesay.runtime.network import Array, Blueprint, Network, load_network, to_numpy
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from seesay.data.photos import Photo
+
+
+class Proposer(Protocol):
+    def __call__(self, photos: Sequence[Photo], tokens: Array) -> tuple[Array, Array]:
+        """Boxes (photos, 19, 4) as fractions and scores (photos, 19), best first."""
+
+
+class HeadProposer:
+    def __init__(self, part: Part, encoder: Encoder) -> None:
+        def build(_: bool) -> tuple[nn.Module, tuple[np.ndarray, ...]]:
+            from seesay.detectors.head import ProposalHead
+
+            return part.load_into(ProposalHead(**part.config["network"])), (_example_tokens(encoder),)
+
+        self._network = load_network(Blueprint("box-finder", part.fingerprint, build), encoder.device)
+
+    def __call__(self, photos: Sequence[Photo], tokens: Array) -> tuple[Array, Array]:
+        boxes, scores = self._network(tokens)
+        return boxes, scores
+
+
+class Detector:
+    def __init__(self, part: Part, encoder: Encoder) -> None:
+        self.part, self.encoder = part, encoder
+        self.fingerprint = part.fingerprint
+        self.record = region_record(encoder.width)
+        self.batch_size = 128 if encoder.device.startswith("cuda") else min(8 * core_count(), 128)
+
+    def detect(self, paths: Iterable[Path]) -> Iterator[np.void | PhotoError]:
+        """A record or an error for each path, in order. The next batch is read while this one is encoded."""
+        remaining = iter(paths)
+        readers = ThreadPoolExecutor(core_count())
+        reading: deque[Future[tuple[Photo, np.ndarray] | PhotoError]] = deque()
+        try:
+            while True:
+                wanted = islice(remaining, 2 * self.batch_size - len(reading))
+                reading.extend(readers.submit(self._read_or_error, path) for path in wanted)
+                batch = [reading.popleft().result() for _ in range(min(self.batch_size, len(reading)))]
+                if not batch:
+                    return
+                records = iter(self._encode([read for read in batch if not isinstance(read, PhotoError)]))
+                yield from (read if isinstance(read, PhotoError) else next(records) for read in batch)
+        finally:
+            readers.shutdown(cancel_futures=True)
+
+    def detect_with_box(self, path: Path, pixel_box: Sequence[float]) -> np.void:
+        """The photo's record, with the given box in place of the last one."""
+        from seesay.data.dataset import fractional_box
+
+        photo, pixels = self.read(path)
+        if not (box := fractional_box(pixel_box, *photo.size)):
+            raise PhotoError(f"{path}: the box lies outside this photo of {photo.size[0]} x {photo.size[1]} pixels")
+        tokens = self.encoder.encode_pixels(pixels[None])
+        boxes, scores = (to_numpy(part).copy() for part in self._proposer([photo], tokens))
+        boxes[0, -1], scores[0, -1] = box, scores[0, 0]
+        return self._pool([photo], tokens, boxes, scores)[0]
+
+    def from_tokens(self, photos: Sequence[Photo], tokens: Array) -> Regions:
+        return self._pool(photos, tokens, *self._proposer(photos, tokens))
+
+    def read(self, path: Path) -> tuple[Photo, np.ndarray]:
+        from seesay.data.photos import read_photo, squash
+
+        photo = read_photo(path, max(self.encoder.side, self.part.config.get("side", 0)))
+        return photo, squash(photo, self.encoder.side)
+
+    def _read_or_error(self, path: Path) -> tuple[Photo, np.ndarray] | PhotoError:
+        try:
+            return self.read(path)
+        except PhotoError as error:
+            return error
+
+    def _encode(self, batch: Sequence[tuple[Photo, np.ndarray]]) -> Regions:
+        if not batch:
+            return np.empty(0, self.record)
+        photos, pixels = zip(*batch, strict=True)
+        return self.from_tokens(photos, self.encoder.encode_pixels(np.stack(pixels)))
+
+    def _pool(self, photos: Sequence[Photo], tokens: Array, boxes: Array, scores: Array) -> Regions:
+        regions = np.empty(len(photos), self.record)
+        regions["codes"] = encode_vectors(to_numpy(self._pooling(tokens, boxes)[0]))
+        regions["boxes"][:, 0], regions["boxes"][:, 1:] = (0, 0, 1, 1), to_numpy(boxes)
+        regions["scores"][:, 0], regions["scores"][:, 1:] = 1, to_numpy(scores)
+        regions["size"] = [photo.size for photo in photos]
+        return regions
+
+    @cached_property
+    def _proposer(self) -> Proposer:
+        config = self.part.config
+        if config["kind"] == "head":
+            return HeadProposer(self.part, self.encoder)
+        from seesay.detectors.detr import DetrProposer
+
+        return DetrProposer(config["name"], config["side"], config["overlap"], self.encoder.device)
+
+    @cached_property
+    def _pooling(self) -> Network:
+        def build(_: bool) -> tuple[nn.Module, tuple[np.ndarray, ...]]:
+            from seesay.detectors.pooling import RegionPooling
+
+            example = _example_tokens(self.encoder), np.zeros((1, BOXES, 4), np.float32)
+            return RegionPooling(self.encoder.pooling_head(), self.encoder.grid), example
+
+        return load_network(Blueprint("region-pooling", self.encoder.fingerprint, build), self.encoder.device)
+
+
+def _example_tokens(encoder: Encoder) -> np.ndarray:
+    return np.zeros((1, encoder.grid**2, encoder.width), np.float32)

@@ -1,0 +1,1 @@
+"""Frozen encoders: pixels to patch tokens, tokens to region vectors, sentences to vectors."""

@@ -1,0 +1,41 @@
+"""Finding a pretrained model's files: in a folder, in Hugging Face's cache, or by downloading them once."""
+
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from seesay.errors import SeesayError
+
+log = logging.getLogger(__name__)
+
+
+def pretrained_folder(name: str, files: Sequence[str], revision: str | None = None) -> Path:
+    """The folder that holds `files`. The network is touched only if some are not on this machine."""
+    if Path(name).is_dir():
+        if missing := [file for file in files if not (Path(name) / file).is_file()]:
+            raise SeesayError(f"{name}: this model folder lacks {', '.join(missing)}")
+        return Path(name).resolve()
+
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        cached = [try_to_load_from_cache(name, file, revision=revision) for file in files]
+        if all(isinstance(path, str) for path in cached):
+            return Path(str(cached[0])).parent
+        logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+        paths = [hf_hub_download(name, file, revision=revision) for file in files]
+    except Exception as error:  # The hub's client raises its own, its HTTP library's and the system's errors.
+        raise SeesayError(f"cannot download {name} from huggingface.co: {_cause(error)}") from error
+    return Path(paths[0]).parent
+
+
+def _cause(error: Exception) -> str:
+    from huggingface_hub.errors import HfHubHTTPError, HFValidationError
+
+    if isinstance(error, HFValidationError | HfHubHTTPError):
+        return str(error).splitlines()[0]
+    if isinstance(error, OSError) and error.strerror and not isinstance(error, ConnectionError):
+        return error.strerror.lower()
+    return "no connection. It is needed once; after that seesay works offline"

@@ -1,0 +1,1 @@
+"""The one training loop, and the recipes that chain the parts through it."""

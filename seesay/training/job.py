@@ -1,0 +1,38 @@
+"""What the training of any part is given."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from seesay.data.dataset import Dataset, Example
+from seesay.runtime.network import fingerprint
+from seesay.training.settings import LoopSettings
+
+
+@dataclass(frozen=True)
+class Job:
+    datasets: list[Dataset]
+    corpus: list[str]
+    out: Path
+
+    @property
+    def train(self) -> list[Example]:
+        return [example for dataset in self.datasets for example in dataset.train]
+
+    @property
+    def dev(self) -> list[Example]:
+        return [example for dataset in self.datasets for example in dataset.dev]
+
+    def checkpoint(self, name: str, reads: str, settings: LoopSettings) -> Path:
+        """Named after all that decides the run, so that no other run resumes from it."""
+        examples = [(e.path.name, e.captions, len(e.boxes), len(e.grounded)) for e in self.train + self.dev]
+        run = fingerprint(reads, asdict(settings), examples, self.corpus)
+        return self.out / "checkpoints" / f"{name}-{run}.safetensors"
+
+    def provenance(self, settings: LoopSettings, **dev_scores: float) -> dict[str, Any]:
+        return {
+            "data": [{"name": d.name, "train": len(d.train), "dev": len(d.dev)} for d in self.datasets],
+            "corpus_sentences": len(self.corpus),
+            "settings": asdict(settings),
+            "dev": {name: round(score, 2) for name, score in dev_scores.items()},
+        }

@@ -1,0 +1,142 @@
+"""The training loop that every model goes through."""
+
+import json
+import logging
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import numpy as np
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+from torch.optim.swa_utils import AveragedModel
+from tqdm import tqdm
+
+from seesay.errors import SeesayError
+from seesay.locations import replacing
+from seesay.runtime.torch_network import supports_bfloat16
+from seesay.training.settings import LoopSettings
+
+log = logging.getLogger(__name__)
+Model = TypeVar("Model", bound=nn.Module)
+
+
+@dataclass(frozen=True)
+class Task(Generic[Model]):
+    name: str
+    model: Model
+    examples: int
+    loss: Callable[[np.ndarray, np.random.Generator], Tensor]
+    """The model's loss on the examples with these numbers."""
+    dev_score: Callable[[Model], float]
+    """Higher is better."""
+
+
+def fit(task: Task[Model], settings: LoopSettings, checkpoint: Path) -> float:
+    """Leave the best epoch's averaged weights in `task.model`, and return their score on dev.
+
+    A run that finds its checkpoint goes on from there, and ends just as an unbroken one would.
+    """
+    model = task.model
+    device = next(model.parameters()).device
+    batches = math.ceil(task.examples / settings.batch_size)
+    optimiser = make_optimiser(model, settings)
+    averaged = _moving_average(model, horizon=max(1.0, batches * settings.epochs / 10))
+    best = _copy_state(model)
+    done, best_score = 0, -math.inf
+    if checkpoint.exists():
+        best, done, best_score = _restore(checkpoint, model, averaged, optimiser)
+        log.info("Resuming the %s after epoch %d of %d.", task.name, done, settings.epochs)
+
+    for epoch in range(done, settings.epochs):
+        random = np.random.default_rng([settings.seed, epoch])
+        torch.manual_seed(int(random.integers(2**31)))
+        model.train()
+        total = torch.zeros((), device=device)
+        shuffled = np.array_split(random.permutation(task.examples), batches)
+        title = f"Training the {task.name}, epoch {epoch + 1}/{settings.epochs}"
+        for batch, rows in enumerate(tqdm(shuffled, desc=title, disable=None, leave=False)):
+            progress = (epoch * batches + batch + 0.5) / (settings.epochs * batches)
+            for group in optimiser.param_groups:
+                group["lr"] = settings.learning_rate * min(progress / 0.04, 1, (1.02 - progress) / 0.7)
+            with torch.autocast(device.type, torch.bfloat16, enabled=supports_bfloat16(device)):
+                loss = task.loss(rows, random)
+            if not math.isfinite(loss.item()):
+                raise SeesayError(
+                    f"the {task.name}'s loss became {loss.item()} in epoch {epoch + 1}; try a lower learning_rate"
+                )
+            descend(loss, model, optimiser)
+            averaged.update_parameters(model)
+            total += loss.detach()
+
+        with torch.inference_mode():
+            score = task.dev_score(averaged.module.eval())  # type: ignore[arg-type]
+        if score >= best_score:
+            best, best_score = _copy_state(averaged.module), score
+        _save(checkpoint, model, averaged, optimiser, best, {"epoch": epoch + 1, "score": best_score})
+        log.info("%s: loss %.3f, dev score %.2f", title, total.item() / batches, score)
+
+    model.load_state_dict(best)
+    model.eval()
+    return best_score
+
+
+def make_optimiser(model: nn.Module, settings: LoopSettings) -> torch.optim.Optimizer:
+    groups = [
+        {"params": [p for p in model.parameters() if p.ndim > 1], "weight_decay": settings.weight_decay},
+        {"params": [p for p in model.parameters() if p.ndim <= 1], "weight_decay": 0.0},
+    ]
+    return torch.optim.AdamW(groups, settings.learning_rate, betas=(0.9, 0.98), fused=True)
+
+
+def descend(loss: Tensor, model: nn.Module, optimiser: torch.optim.Optimizer) -> None:
+    optimiser.zero_grad()
+    loss.backward()
+    nn.utils.clip_grad_norm_(model.parameters(), 2.0)
+    optimiser.step()
+
+
+def _moving_average(model: nn.Module, horizon: float) -> AveragedModel:
+    def update(averages: list[Tensor], weights: list[Tensor], count: Tensor | int) -> None:
+        torch._foreach_lerp_(averages, weights, 1 / min(horizon, 1 + int(count) / 4))
+
+    return AveragedModel(model, multi_avg_fn=update)
+
+
+def _copy_state(model: nn.Module) -> dict[str, Tensor]:
+    return {name: value.detach().clone() for name, value in model.state_dict().items()}
+
+
+def _save(
+    path: Path,
+    model: nn.Module,
+    averaged: AveragedModel,
+    optimiser: torch.optim.Optimizer,
+    best: dict[str, Tensor],
+    progress: dict[str, float],
+) -> None:
+    groups = {"model": model.state_dict(), "averaged": averaged.state_dict(), "best": best}
+    groups |= {str(number): state for number, state in optimiser.state_dict()["state"].items()}
+    tensors = {f"{g}/{name}": t.cpu().clone().contiguous() for g in groups for name, t in groups[g].items()}
+    with replacing(path) as scratch:
+        save_file(tensors, scratch, {"progress": json.dumps(progress)})
+
+
+def _restore(
+    path: Path, model: nn.Module, averaged: AveragedModel, optimiser: torch.optim.Optimizer
+) -> tuple[dict[str, Tensor], int, float]:
+    groups: dict[str, dict[str, Tensor]] = {}
+    for key, tensor in load_file(path).items():
+        group, name = key.split("/", 1)
+        groups.setdefault(group, {})[name] = tensor
+    model.load_state_dict(groups.pop("model"))
+    averaged.load_state_dict(groups.pop("averaged"))
+    best = groups.pop("best")
+    optimiser.load_state_dict({**optimiser.state_dict(), "state": {int(n): s for n, s in groups.items()}})
+    with safe_open(path, "pt") as file:
+        progress = json.loads(file.metadata()["progress"])
+    return best, progress["epoch"], progress["score"]
