@@ -54,7 +54,11 @@ class Part:
 
     @cached_property
     def fingerprint(self) -> str:
-        return fingerprint(self.name, self.reads, self.config, self.weights)
+        return fingerprint(self.name, self.reads, self.config, self.weights_hash)
+
+    @cached_property
+    def weights_hash(self) -> str:
+        return fingerprint(self.weights)
 
     @cached_property
     def arrays(self) -> dict[str, np.ndarray]:

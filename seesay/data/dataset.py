@@ -59,6 +59,13 @@ class Dataset:
         return examples
 
 
+def objects_present(examples: Sequence[Example]) -> dict[str, list[bool]]:
+    """Which photos hold each labelled object, for those in 3 or more. "person" is too common to search for."""
+    labels = [{labelled.label for labelled in example.boxes} - {"", "person"} for example in examples]
+    present = {name: [name in held for held in labels] for name in sorted(set().union(*labels))}
+    return {name: photos for name, photos in present.items() if sum(photos) >= 3}
+
+
 def split_by_photo(name: str, examples: Sequence[Example]) -> Dataset:
     """A seeded 80/10/10 split that depends on the photos' names and not on their order."""
     paths = sorted({example.path for example in examples}, key=Path.as_posix)

@@ -31,23 +31,23 @@ def region_record(width: int) -> np.dtype:
 
 def encode_vectors(unit_vectors: np.ndarray) -> np.ndarray:
     """One byte a dimension. After the rotation every dimension has a like spread, so one scale serves."""
-    signs, rotation, gain = _code(unit_vectors.shape[-1])
+    signs, rotation, gain = code_parameters(unit_vectors.shape[-1])
     return np.rint(turn(unit_vectors * signs, rotation) * gain).clip(-127, 127).astype(np.int8)
 
 
 def decode_vectors(codes: np.ndarray) -> np.ndarray:
-    signs, rotation, gain = _code(codes.shape[-1])
+    signs, rotation, gain = code_parameters(codes.shape[-1])
     return turn(codes.astype(np.float32), rotation) * (signs / gain)
 
 
 def to_code_space(vectors: np.ndarray) -> np.ndarray:
     """Vectors whose dot products with codes equal those of `vectors` with the decoded codes."""
-    signs, rotation, gain = _code(vectors.shape[-1])
+    signs, rotation, gain = code_parameters(vectors.shape[-1])
     return turn(vectors * (signs / gain), rotation)
 
 
 @cache
-def _code(width: int) -> tuple[np.ndarray, np.ndarray, float]:
+def code_parameters(width: int) -> tuple[np.ndarray, np.ndarray, float]:
     # Stored indexes and models depend on these numbers: they are part of both formats.
     bits = np.frombuffer(hashlib.shake_128(b"seesay").digest(width), np.uint8) & 1
     clipped_at_deviations = 5

@@ -55,7 +55,7 @@ class AlignerSettings(LoopSettings):
 @dataclass(frozen=True)
 class CaptionerSettings(LoopSettings):
     epochs: int = 9
-    snippets_a_photo: int = 4
+    snippets_a_photo: int = 3
     width: int = 384
     min_count: int = 5
     max_words: int = 20

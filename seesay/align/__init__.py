@@ -1,0 +1,1 @@
+"""Word vectors, the bidirectional RNN, the word-to-region score, ranking losses and snippets."""

@@ -1,0 +1,1 @@
+"""The caption decoder, beam search, and their training."""

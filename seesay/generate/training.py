@@ -1,0 +1,116 @@
+"""Training one decoder on captions and on the region phrases that the aligner infers from them."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from seesay.align.aligner import Aligner
+from seesay.data.words import common_words, split_words
+from seesay.detectors.cached import cached_regions
+from seesay.detectors.detector import Detector
+from seesay.detectors.tensors import RegionTensors
+from seesay.generate.beam import END, UNKNOWN
+from seesay.generate.captioner import SPECIAL_WORDS, Captioner, Decoding
+from seesay.generate.decoder import Decoder, Memory, region_features
+from seesay.generate.region_phrases import infer_region_phrases
+from seesay.metrics.captions import cider_per_photo
+from seesay.parts import Part
+from seesay.runtime.device import torch_device
+from seesay.training.job import Job
+from seesay.training.loop import Task, fit
+from seesay.training.settings import CaptionerSettings
+
+log = logging.getLogger(__name__)
+
+Text = tuple[int, list[int]]
+"""A region's number, and word numbers that end with END."""
+
+_CAPTIONS_A_PHOTO = 5
+_DEV_PHOTOS = 1500
+_LENGTH_POWERS = (0.0, 0.3, 0.6, 1.0)
+_PADDING = -100
+
+
+def train_captioner(job: Job, detector: Detector, aligner: Aligner, settings: CaptionerSettings) -> Part:
+    device = torch_device(detector.encoder.device)
+    photos = cached_regions(detector, job.train)
+    tokenised = [[split_words(caption) for caption in example.captions] for example in job.train]
+    sentences = [sentence for photo in tokenised for sentence in photo]
+    vocabulary = common_words(sentences, settings.min_count)
+    if len(vocabulary) < 50:
+        vocabulary = common_words(sentences, 1)
+    numbers = {word: number for number, word in enumerate(SPECIAL_WORDS + vocabulary)}
+
+    def as_text(region: int, words: list[str]) -> Text:
+        return region, [*(numbers.get(word, UNKNOWN) for word in words), END][: settings.max_words + 1]
+
+    log.info("Aligning the training captions with regions.")
+    captions = [[as_text(0, words) for words in photo] for photo in tokenised]
+    phrases = [[as_text(*pair) for pair in photo] for photo in infer_region_phrases(aligner, job.train, photos)]
+    regions, projection = RegionTensors(photos, device), aligner.network().to(device)
+    shape: dict[str, Any] = {
+        "region_width": region_features(projection, *regions.batch(slice(1))).shape[-1],
+        "words": len(numbers),
+        "width": settings.width,
+        "dropout": settings.dropout,
+    }
+    torch.manual_seed(settings.seed)
+    decoder = Decoder(**shape)
+    _start_from_word_features(decoder, aligner.word_features(vocabulary))
+    decoder.to(device)
+
+    def loss(rows: np.ndarray, random: np.random.Generator) -> Tensor:
+        memory = decoder.remember(region_features(projection, *regions.batch(rows)))
+        groups = (captions, _CAPTIONS_A_PHOTO), (phrases, settings.snippets_a_photo)
+        samples = [[_sample(texts[row], count, random) for row in rows] for texts, count in groups]
+        return caption_loss(decoder, memory, samples)
+
+    dev = job.dev[:_DEV_PHOTOS]
+    dev_photos = cached_regions(detector, dev)
+    decoding = Decoding(settings.beam, settings.max_words)
+
+    def cider(model: Decoder, decoding: Decoding = decoding) -> float:
+        written = Captioner(model, projection, list(numbers), decoding).caption_photos(dev_photos)
+        return float(cider_per_photo(written, [example.captions for example in dev]).mean())
+
+    task = Task("captioner", decoder, len(photos), loss, cider)
+    fit(task, settings, job.checkpoint("captioner", aligner.part.fingerprint, settings))
+    scores = {d: cider(decoder, d) for d in (replace(decoding, length_power=p) for p in _LENGTH_POWERS)}
+    best = max(scores, key=scores.__getitem__)
+    config = {"network": shape, "decoding": asdict(best), "vocabulary": " ".join(vocabulary)}
+    trained = job.provenance(settings, cider_d=scores[best])
+    return Part.create("captioner", aligner.part.fingerprint, config, trained, decoder)
+
+
+def caption_loss(decoder: Decoder, memory: Memory, groups: Sequence[Sequence[Sequence[Text]]]) -> Tensor:
+    """Teacher forcing. A group has equally many texts for each photo, and is padded apart from the others."""
+    contexts, wanted = [], []
+    for group in groups:
+        focus = torch.tensor([[region for region, _ in photo] for photo in group], device=memory.keys.device)
+        texts = [words for photo in group for _, words in photo]
+        steps = max(1, *map(len, texts))
+        targets = torch.tensor([words + [_PADDING] * (steps - len(words)) for words in texts], device=focus.device)
+        shown, state = decoder.begin(memory, focus)
+        previous = functional.pad(targets[:, :-1], (1, 0), value=END).clamp_min(0)
+        context = decoder.advance(memory, shown, previous, state)[0]
+        contexts.append(context[targets != _PADDING])
+        wanted.append(targets[targets != _PADDING])
+    return functional.cross_entropy(decoder.logits(torch.cat(contexts)), torch.cat(wanted), label_smoothing=0.1)
+
+
+def _sample(texts: Sequence[Text], count: int, random: np.random.Generator) -> list[Text]:
+    return [texts[n] for n in random.permutation(len(texts))[:count]] + [(0, [])] * (count - len(texts))
+
+
+@torch.no_grad()
+def _start_from_word_features(decoder: Decoder, features: np.ndarray) -> None:
+    """Rare words start beside common ones of like meaning."""
+    centred = torch.from_numpy(features - features.mean(0))
+    axes = torch.linalg.svd(centred, full_matrices=False).Vh[: decoder.word_vectors.shape[1]]
+    decoder.word_vectors[len(SPECIAL_WORDS) :, : len(axes)] = functional.normalize(centred @ axes.T, dim=1)
