@@ -2,22 +2,37 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-import platformdirs
+PathLike = str | os.PathLike[str]
 
 SHIPPED_MODEL = Path(__file__).parent / "shipped"
 
 
+def as_path(path: PathLike) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111  (Path's own raises on a name such as "~1.jpg")
+
+
+def as_paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:
+    return [as_path(paths)] if isinstance(paths, str | os.PathLike) else [as_path(path) for path in paths]
+
+
 def cache_folder() -> Path:
     """Exported graphs and training features. Everything in it rebuilds itself."""
-    return Path(os.environ.get("SEESAY_CACHE") or platformdirs.user_cache_dir("seesay"))
+    return as_path(os.environ.get("SEESAY_CACHE") or _user_folders().user_cache_path)
 
 
 def default_index_folder() -> Path:
-    return Path(os.environ.get("SEESAY_INDEX") or platformdirs.user_data_path("seesay") / "index")
+    return as_path(os.environ.get("SEESAY_INDEX") or _user_folders().user_data_path / "index")
+
+
+def _user_folders() -> Any:
+    from platformdirs import PlatformDirs  # Here, because the GPU tests run without it.
+
+    return PlatformDirs("seesay", appauthor=False)
 
 
 @contextmanager

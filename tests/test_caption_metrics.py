@@ -10,9 +10,7 @@ from seesay.errors import SeesayError
 from seesay.metrics.captions import cider_per_photo, score_captions, tokenize_for_metrics
 
 TOOLKIT_RESULTS = Path(__file__).resolve().parents[2] / "shared/data/caption_metrics"
-WORDS = st.sampled_from(
-    ["Dog", "a", "don't", "n't", "it's", "'s", "St", "U.S", "cannot", "2.5", "T-shirt", ""]
-)
+WORDS = st.sampled_from(["Dog", "a", "don't", "n't", "it's", "'s", "St", "U.S", "cannot", "2.5", "T-shirt", ""])
 
 
 @pytest.mark.parametrize(
@@ -64,9 +62,7 @@ def test_cider_averages_the_cosines_of_four_ngram_orders():
     assert scores == pytest.approx([1000 * (1 + 1) / 4, 1000 * 0.5 / 4, 0])
 
 
-@pytest.mark.parametrize(
-    ("candidates", "references"), [([], []), (["a"], []), (["a"], [[]]), (["a"], [["."]])]
-)
+@pytest.mark.parametrize(("candidates", "references"), [([], []), (["a"], []), (["a"], [[]]), (["a"], [["."]])])
 def test_nothing_to_compare_is_refused(candidates, references):
     with pytest.raises(SeesayError):
         score_captions(candidates, references)

@@ -55,9 +55,7 @@ def make_entities(root, packed):
 
 
 def make_coco(root, tag, photos=None, count=2):
-    images = [
-        {"id": n, "file_name": f"{tag}{n}.jpg", "width": 200, "height": 100} for n in range(count, 0, -1)
-    ]
+    images = [{"id": n, "file_name": f"{tag}{n}.jpg", "width": 200, "height": 100} for n in range(count, 0, -1)]
     captions = [{"id": n, "image_id": n, "caption": f" Café\nnumber {n} "} for n in range(1, count + 1)]
     boxes = [
         {"id": 1, "image_id": 1, "category_id": 5, "iscrowd": 0, "bbox": [20, 20, 200, 30]},

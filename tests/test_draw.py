@@ -69,9 +69,7 @@ def test_wrapping_fits_and_loses_nothing(text, width):
 
 def test_every_colour_is_legible_against_the_dark():
     def luminance(colour):
-        return np.dot(
-            ((np.array(ImageColor.getrgb(colour)) / 255 + 0.055) / 1.055) ** 2.4, (0.21, 0.72, 0.07)
-        )
+        return np.dot(((np.array(ImageColor.getrgb(colour)) / 255 + 0.055) / 1.055) ** 2.4, (0.21, 0.72, 0.07))
 
     assert len(set(PALETTE)) == 20
     assert all((luminance(colour) + 0.05) / (luminance(DARK) + 0.05) > 4.5 for colour in PALETTE)
@@ -80,9 +78,7 @@ def test_every_colour_is_legible_against_the_dark():
 def test_boxes_are_in_pixels_of_the_upright_full_size_photo(tmp_path):
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 6
-    picture = draw_captions(
-        grey_photo(tmp_path, (1800, 2400), exif=exif), "", [Label("a", (600, 900, 1200, 1440))]
-    )
+    picture = draw_captions(grey_photo(tmp_path, (1800, 2400), exif=exif), "", [Label("a", (600, 900, 1200, 1440))])
     rows, columns = where(picture, PALETTE[0]).nonzero()
     assert picture.size == STAGE
     assert (columns.min(), columns.max() + 1, rows.max() + 1) == (250, 500, 600)

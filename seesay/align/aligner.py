@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from seesay.align.scoring import Blend, Query
-from seesay.align.snippets import Span, cut_into_spans
+from seesay.align.snippets import cut_into_spans
 from seesay.align.word_vectors import WordFeatures
 from seesay.data.words import find_words, split_words
-from seesay.detectors.regions import REGIONS, Regions, decode_vectors, to_code_space
+from seesay.detectors.regions import REGIONS, Regions, decode_vectors, pixel_box, to_code_space
 from seesay.encoder.base import Encoder
 from seesay.parts import Part
+from seesay.results import Snippet
 from seesay.runtime.network import Blueprint, Network, fingerprint, load_network, to_numpy
 
 if TYPE_CHECKING:
@@ -75,8 +76,12 @@ class Aligner:
         vectors = query.word_vectors + np.outer(~query.familiar, _UNFAMILIAR_WORD_SHARPNESS * query.sentence_vector)
         return (photos["codes"].astype(np.float32) @ vectors.T + keys @ query.pointers.T).transpose(0, 2, 1)
 
-    def spans(self, query: Query, photos: Regions, keys: np.ndarray) -> list[list[Span]]:
-        return cut_into_spans(query.text, query.words, self.region_logits(query, photos, keys), self.beta)
+    def snippets(self, query: Query, photos: Regions) -> list[list[Snippet]]:
+        logits = self.region_logits(query, photos, self.keys(photos))
+        return [
+            [Snippet(query.text[s.start : s.end], s.start, s.end, pixel_box(photo, s.region), s.score) for s in spans]
+            for photo, spans in zip(photos, cut_into_spans(query.text, query.words, logits, self.beta), strict=True)
+        ]
 
     def network(self) -> AlignerNetwork:
         from seesay.align.network import AlignerNetwork

@@ -47,9 +47,7 @@ def sentence_logits(
             yield row, query, aligner.region_logits(query, photos[row : row + 1], keys[row - start][None])
 
 
-def ground(
-    aligner: Aligner, examples: Sequence[Example], photos: Regions, betas: Sequence[float]
-) -> list[Grounding]:
+def ground(aligner: Aligner, examples: Sequence[Example], photos: Regions, betas: Sequence[float]) -> list[Grounding]:
     """The outcome with each of `betas`."""
     grounded = [sentence for example in examples for sentence in example.grounded]
     texts = [[sentence.text for sentence in example.grounded] for example in examples]

@@ -13,6 +13,7 @@ from torch.nn.utils.rnn import PackedSequence
 from seesay.detectors.boxes import GEOMETRY_FEATURES, geometry
 from seesay.detectors.regions import REGIONS
 from seesay.runtime.attention import AttentionLayer
+from seesay.runtime.recurrent import run_bidirectional
 
 _KEY_WIDTH = 128
 
@@ -47,10 +48,8 @@ class AlignerNetwork(nn.Module):
 
     def read_words(self, embedded: PackedSequence | Tensor) -> tuple[Tensor, Tensor]:
         """The output of `embed_word`, to each word's joint vector and pointer. A Tensor has no padding."""
-        states = self.rnn(embedded)[0]
-        if isinstance(embedded, PackedSequence):
-            embedded, states = embedded.data, states.data
-        context = self.dropout(torch.cat([embedded, states], -1))
+        words = embedded.data if isinstance(embedded, PackedSequence) else embedded
+        context = self.dropout(torch.cat([words, run_bidirectional(self.rnn, embedded)], -1))
         pointers = functional.pad(self.to_pointer(context) * _KEY_WIDTH**-0.5, (0, 1), value=1.0)
         return self.to_joint(context) * self._product_scale, pointers
 

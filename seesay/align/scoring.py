@@ -76,7 +76,7 @@ class Blend:
         if score != "blend":
             return getattr(evidence, score)
         region_weight = self.region_weight / np.array([[len(q.words)] for q in queries], np.float32) ** 0.5
-        alignment_weight = self.alignment_weight * np.array([[q.familiar.mean()] for q in queries], np.float32) ** 2
+        alignment_weight = np.array([[self._faded_weight(query)] for query in queries], np.float32)
         return (
             evidence.photo
             + region_weight * (evidence.region - evidence.photo)
@@ -85,3 +85,16 @@ class Blend:
 
     def is_weak(self, evidence: Evidence) -> np.ndarray:
         return evidence.region < self.weak_below
+
+    def one_vector(self, query: Query, score: Score = "blend") -> np.ndarray:
+        """Scores a region as if every word had chosen it: close enough to shortlist by."""
+        sentence, words = {"blend": (1, self._faded_weight(query)), "alignment": (0, 1), "photo": (1, 0)}[score]
+        return sentence * query.sentence_vector + words * query.word_vectors.sum(0)
+
+    def constant(self, query: Query, score: Score = "blend") -> float:
+        """What the score adds to `one_vector`'s product, whatever the photo."""
+        blended = self._faded_weight(query) * (query.offset - self.typical_alignment)
+        return {"blend": blended, "alignment": query.offset, "photo": 0.0}[score]
+
+    def _faded_weight(self, query: Query) -> float:
+        return self.alignment_weight * float(query.familiar.mean()) ** 2

@@ -17,8 +17,8 @@ from seesay.align.word_vectors import WordFeatures, train_word2vec
 from seesay.data.dataset import Example
 from seesay.data.words import common_words, split_words
 from seesay.detectors.cached import cached_regions
-from seesay.detectors.tensors import RegionTensors
 from seesay.detectors.detector import Detector
+from seesay.detectors.tensors import RegionTensors
 from seesay.parts import Part
 from seesay.runtime.device import torch_device
 from seesay.training.job import Job
@@ -76,7 +76,11 @@ def train_aligner(job: Job, detector: Detector, settings: AlignerSettings) -> Pa
 
 
 def aligner_loss(
-    network: AlignerNetwork, pairs: "_Pairs", rows: np.ndarray, chosen: Sequence[Any], settings: AlignerSettings
+    network: AlignerNetwork,
+    pairs: "_Pairs",
+    rows: np.ndarray,
+    chosen: Sequence[Any],
+    settings: AlignerSettings,
 ) -> Tensor:
     vectors, boxes, scores = pairs.regions.batch(rows)
     regions = network.project_regions(vectors)

@@ -56,7 +56,8 @@ def _trials(aligner: Aligner, detector: Detector, examples: Sequence[Example]) -
         return _Trial(queries, weigh_evidence(queries, codes), relevant)
 
     owners, captions = zip(
-        *((row, text) for row, e in enumerate(examples) for text in e.captions[:_CAPTIONS_A_PHOTO]), strict=True
+        *((row, text) for row, e in enumerate(examples) for text in e.captions[:_CAPTIONS_A_PHOTO]),
+        strict=True,
     )
     trials = [trial(list(captions), np.array(owners)[:, None] == np.arange(len(examples)))]
     if present := objects_present(examples):

@@ -35,9 +35,7 @@ def train_word2vec(sentences: list[list[str]], vocabulary: list[str], width: int
         words_to_read = 12_000_000
         epochs = min(30, max(2, round(words_to_read / sum(map(len, sentences)))))
         # One worker, because more do not repeat exactly.
-        model = Word2Vec(
-            sentences, vector_size=width, sg=1, window=4, min_count=1, epochs=epochs, workers=1, seed=seed
-        )
+        model = Word2Vec(sentences, vector_size=width, sg=1, window=4, min_count=1, epochs=epochs, workers=1, seed=seed)
         vectors = model.wv[vocabulary] - model.wv[vocabulary].mean(0)
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9
         with replacing(path) as scratch:

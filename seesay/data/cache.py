@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-from tqdm import tqdm
 
 from seesay.locations import cache_folder
+from seesay.progress import progress_bar
 
 Source = TypeVar("Source", Path, str)
 
@@ -36,7 +36,7 @@ class FeatureCache:
         keys = [content_key(source) for source in sources]
         stored = {key for (key,) in self._db.execute("SELECT key FROM features")}
         missing = list({k: s for k, s in zip(keys, sources, strict=True) if k not in stored}.items())
-        with tqdm(total=len(missing), desc=f"Caching {self._name}", disable=None if missing else True) as bar:
+        with progress_bar(f"Caching {self._name}", total=len(missing)) as bar:
             for start in range(0, len(missing), batch_size):
                 batch = missing[start : start + batch_size]
                 values = compute([source for _, source in batch]).astype(self._record.base)

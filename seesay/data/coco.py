@@ -113,9 +113,7 @@ def _boxes_of(image: dict, coco: COCO, file: Path) -> Iterator[LabelledBox]:
         if entry["category_id"] not in coco.cats:
             raise SeesayError(f"{file}: category_id {entry['category_id']!r} is not among its categories")
         x, y, width, height = map(float, entry["bbox"])
-        if box := fractional_box(
-            (x, y, x + width, y + height), float(image["width"]), float(image["height"])
-        ):
+        if box := fractional_box((x, y, x + width, y + height), float(image["width"]), float(image["height"])):
             yield LabelledBox(box, coco.cats[entry["category_id"]]["name"].strip())
 
 
@@ -143,9 +141,7 @@ def _open_coco(file: Path) -> Iterator[COCO]:
     except KeyError as error:
         raise SeesayError(f'{file}: an entry has no "{error.args[0]}"') from error
     except (TypeError, ValueError, AttributeError, OverflowError) as error:
-        raise SeesayError(
-            f"{file}: an entry holds a value that COCO's format does not allow: {error}"
-        ) from error
+        raise SeesayError(f"{file}: an entry holds a value that COCO's format does not allow: {error}") from error
 
 
 def _require_one_photo_per_id(coco: COCO, file: Path) -> None:

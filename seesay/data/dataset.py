@@ -102,8 +102,7 @@ def find_photo_folder(candidates: Sequence[Path], names: Sequence[str], source: 
 def require_photos(folder: Path, names: Sequence[str], source: Path) -> None:
     if missing := [name for name in names if not (folder / name).is_file()]:
         raise SeesayError(
-            f"{source}: {len(missing)} of its {len(names)} photos are missing from {folder}: "
-            f"{first_few(missing)}"
+            f"{source}: {len(missing)} of its {len(names)} photos are missing from {folder}: {first_few(missing)}"
         )
 
 

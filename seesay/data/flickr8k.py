@@ -53,9 +53,7 @@ def _read_captions(caption_file: Path) -> dict[str, list[str]]:
     captions = defaultdict(list)
     for pair in parse_pairs(text):
         if pair.error:
-            raise SeesayError(
-                f"{caption_file}, line {pair.line}: {pair.error} (a line is photo.jpg#0<TAB>caption)"
-            )
+            raise SeesayError(f"{caption_file}, line {pair.line}: {pair.error} (a line is photo.jpg#0<TAB>caption)")
         captions[pair.path].append(pair.sentence)
     if not captions:
         raise SeesayError(f"{caption_file}: holds no captions")

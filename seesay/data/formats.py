@@ -28,6 +28,5 @@ def _read_folder(folder: Path) -> Dataset:
     if caption_files := find_caption_files(folder):
         return read_coco(caption_files)
     raise SeesayError(
-        f"{folder}: holds neither Flickr8k.token.txt nor annotations/captions_*.json; "
-        "give the annotation file itself"
+        f"{folder}: holds neither Flickr8k.token.txt nor annotations/captions_*.json; give the annotation file itself"
     )

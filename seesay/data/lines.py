@@ -112,10 +112,7 @@ def parse_pairs(text: str) -> list[Pair]:
                 pairs.clear()  # What stood above the header was a title.
             continue
         seen_photo = seen_photo or bool(after_photo)
-        if header and header.separator in row:
-            columns = header
-        else:
-            columns = _Columns(after_photo[1] if after_photo else "\t")
+        columns = header if header and header.separator in row else _Columns(after_photo[1] if after_photo else "\t")
         pairs.append(_pair(number, row, columns))
     return pairs
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
+from seesay.data.dataset import fractional_box
 from seesay.detectors.regions import BOXES, Regions, encode_vectors, region_record
 from seesay.encoder.base import Encoder
 from seesay.errors import PhotoError
@@ -68,17 +69,20 @@ class Detector:
         finally:
             readers.shutdown(cancel_futures=True)
 
-    def detect_with_box(self, path: Path, pixel_box: Sequence[float]) -> np.void:
-        """The photo's record, with the given box in place of the last one."""
-        from seesay.data.dataset import fractional_box
-
-        photo, pixels = self.read(path)
-        if not (box := fractional_box(pixel_box, *photo.size)):
-            raise PhotoError(f"{path}: the box lies outside this photo of {photo.size[0]} x {photo.size[1]} pixels")
-        tokens = self.encoder.encode_pixels(pixels[None])
-        boxes, scores = (to_numpy(part).copy() for part in self._proposer([photo], tokens))
-        boxes[0, -1], scores[0, -1] = box, scores[0, 0]
-        return self._pool([photo], tokens, boxes, scores)[0]
+    def detect_with_box(self, paths: Iterable[Path], pixel_box: Sequence[float]) -> Iterator[np.void | PhotoError]:
+        """As `detect`, with the given box in the place of each photo's last one, at its best one's score."""
+        for path in paths:
+            if isinstance(read := self._read_or_error(path), PhotoError):
+                yield read
+                continue
+            photo, pixels = read
+            if not (box := fractional_box(pixel_box, *photo.size)):
+                yield PhotoError(f"{path}: the box lies outside its {photo.size[0]} x {photo.size[1]} pixels")
+                continue
+            tokens = self.encoder.encode_pixels(pixels[None])
+            boxes, scores = (to_numpy(part).copy() for part in self._proposer([photo], tokens))
+            boxes[0, -1], scores[0, -1] = box, scores[0, 0]
+            yield self._pool([photo], tokens, boxes, scores)[0]
 
     def from_tokens(self, photos: Sequence[Photo], tokens: Array) -> Regions:
         return self._pool(photos, tokens, *self._proposer(photos, tokens))

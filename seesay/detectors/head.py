@@ -23,9 +23,7 @@ class ProposalHead(nn.Module):
         self.register_buffer("anchors", _anchors(grid), persistent=False)
         self.embed = nn.Linear(token_width, width)
         self.positions = nn.Parameter(0.1 * torch.randn(grid * grid, width))
-        self.neighbours = nn.ModuleList(
-            nn.Conv2d(width, width, 5, padding=2, groups=width) for _ in range(layers)
-        )
+        self.neighbours = nn.ModuleList(nn.Conv2d(width, width, 5, padding=2, groups=width) for _ in range(layers))
         self.layers = nn.ModuleList(AttentionLayer(width) for _ in range(layers))
         last = nn.Linear(width, 5 * len(_ANCHOR_SIDES))
         nn.init.normal_(last.weight, std=0.01)
@@ -46,7 +44,7 @@ class ProposalHead(nn.Module):
     def forward(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
         """The top boxes (batch, 19, 4) and their scores (batch, 19)."""
         boxes, logits = self.candidates(tokens)
-        inside = torch.cat([boxes[..., :2].clamp(0, 0.99), boxes[..., 2:].clamp(0.01, 1)], -1)
+        inside = torch.cat([boxes[..., :2].clamp(0.0, 0.99), boxes[..., 2:].clamp(0.01, 1.0)], -1)
         return suppress(inside, logits.sigmoid(), BOXES, self.overlap)
 
 

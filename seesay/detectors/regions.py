@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from seesay.results import PixelBox
 from seesay.runtime.hadamard import hadamard, turn
 
 BOXES = 19
@@ -13,8 +14,6 @@ REGIONS = BOXES + 1
 
 Regions = np.ndarray
 """An array of `region_record`s, one for each photo."""
-
-PixelBox = tuple[int, int, int, int]
 
 
 def region_record(width: int) -> np.dtype:

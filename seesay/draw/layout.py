@@ -53,9 +53,7 @@ def area(rect: Rect) -> int:
     return (rect.right - rect.left) * (rect.bottom - rect.top)
 
 
-def _best_place(
-    box: Rect, size: tuple[int, int], stage: tuple[int, int], taken: list[Rect], gap: int
-) -> Rect | None:
+def _best_place(box: Rect, size: tuple[int, int], stage: tuple[int, int], taken: list[Rect], gap: int) -> Rect | None:
     width, height = size
     if width > stage[0] or height > stage[1]:
         return None

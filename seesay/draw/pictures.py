@@ -109,9 +109,7 @@ def _stage_photo(path: Path, boxes: Sequence[Box]) -> tuple[Image.Image, list[Re
     """The photo at drawing size, centred on a stage wide enough for text, and the boxes on that stage."""
     photo = read_photo(path, min_side=math.isqrt(_PHOTO_AREA))
     width, height = photo.size
-    scale = min(
-        math.sqrt(_PHOTO_AREA / (width * height)), _MAX_PHOTO_SIZE[0] / width, _MAX_PHOTO_SIZE[1] / height
-    )
+    scale = min(math.sqrt(_PHOTO_AREA / (width * height)), _MAX_PHOTO_SIZE[0] / width, _MAX_PHOTO_SIZE[1] / height)
     size = max(1, round(width * scale)), max(1, round(height * scale))
     stage = Image.new("RGB", (max(size[0], _MIN_STAGE_SIZE[0]), max(size[1], _MIN_STAGE_SIZE[1])), DARK)
     left, top = (stage.width - size[0]) // 2, (stage.height - size[1]) // 2

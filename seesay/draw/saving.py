@@ -1,13 +1,13 @@
 """Write drawings to disk without ever replacing a user's own file."""
 
 import os
-import uuid
 from pathlib import Path
 
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from seesay.errors import SeesayError
+from seesay.locations import replacing
 
 _MARKER = "Drawn by seesay"
 
@@ -20,7 +20,6 @@ def save_picture(image: Image.Image, out: Path) -> None:
     if os.path.lexists(out) and not is_drawing(out):
         raise SeesayError(f"{out}: already exists and was not drawn by seesay; choose another name")
     try:
-        out.parent.mkdir(parents=True, exist_ok=True)
         _write_atomically(image, out, as_png=extension == ".png")
     except FileExistsError as error:
         raise SeesayError(f"{out}: cannot be written: {error.filename} is not a folder") from error
@@ -40,15 +39,10 @@ def is_drawing(path: Path) -> bool:
 
 
 def _write_atomically(image: Image.Image, out: Path, as_png: bool) -> None:
-    # Not tempfile: its files can be read only by their owner.
-    partial = out.with_name(f".seesay-{uuid.uuid4().hex}.partial")
-    try:
+    with replacing(out) as scratch:
         if as_png:
             metadata = PngInfo()
             metadata.add_text("Comment", _MARKER)
-            image.save(partial, "PNG", pnginfo=metadata)
+            image.save(scratch, "PNG", pnginfo=metadata)
         else:
-            image.save(partial, "JPEG", comment=_MARKER, quality=92, subsampling=0)
-        partial.replace(out)
-    finally:
-        partial.unlink(missing_ok=True)
+            image.save(scratch, "JPEG", comment=_MARKER, quality=92, subsampling=0)

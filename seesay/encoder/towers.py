@@ -79,9 +79,7 @@ class VisionTower(nn.Module):
         super().__init__()
         kernel = weights["embeddings.patch_embedding.weight"]
         self.patch = kernel.shape[-1]
-        self.embed = _linear_from(
-            kernel.permute(0, 2, 3, 1).flatten(1), weights["embeddings.patch_embedding.bias"]
-        )
+        self.embed = _linear_from(kernel.permute(0, 2, 3, 1).flatten(1), weights["embeddings.patch_embedding.bias"])
         self.positions = nn.Parameter(weights["embeddings.position_embedding.weight"])
         self.blocks = nn.Sequential(*_blocks(weights, heads, int8))
         self.norm = _norm(weights, "post_layernorm")

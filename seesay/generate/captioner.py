@@ -43,6 +43,13 @@ class Captioner:
         words = SPECIAL_WORDS + part.config["vocabulary"].split()
         return cls(decoder, aligner.network().to(device), words, Decoding(**part.config["decoding"]))
 
+    def caption(self, photos: Regions, regions: bool, also: int | None) -> list[tuple[str, list[tuple[int, str]]]]:
+        """Each photo's sentence and its (region, phrase) pairs: region `also` first, then the best if `regions`."""
+        pairs = self.caption_regions(photos) if regions else [[] for _ in photos]
+        if also is not None:
+            pairs = [[(also, text), *rest] for (text,), rest in zip(self.describe(photos, [also]), pairs, strict=True)]
+        return list(zip(self.caption_photos(photos), pairs, strict=True))
+
     def caption_photos(self, photos: Regions) -> list[str]:
         texts = self.describe(photos, [0])
         return [f"{text[:1].upper()}{text[1:]}." for (text,) in texts]
@@ -74,10 +81,17 @@ class Captioner:
 
         def step(words: Tensor, parents: Tensor) -> Tensor:
             nonlocal state
-            context, state = decoder.advance(memory, shown, words[:, None], (state[0][:, parents], state[1][:, parents]))
+            context, state = decoder.advance(
+                memory, shown, words[:, None], (state[0][:, parents], state[1][:, parents])
+            )
             return decoder.logits(context[:, 0])
 
         found = beam_search(
-            step, len(photos) * len(regions), decoding.beam, decoding.max_words, self._cannot_end, decoding.length_power
+            step,
+            len(photos) * len(regions),
+            decoding.beam,
+            decoding.max_words,
+            self._cannot_end,
+            decoding.length_power,
         )
         return [join_words([self._words[number] for number in numbers]) for numbers in found]

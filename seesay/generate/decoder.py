@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from seesay.align.network import AlignerNetwork
-from seesay.detectors.boxes import GEOMETRY_FEATURES, geometry
+from seesay.detectors.boxes import geometry
 from seesay.runtime.attention import attend
 
 _WORD_WIDTH = 256

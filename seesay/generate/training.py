@@ -17,7 +17,8 @@ from seesay.detectors.detector import Detector
 from seesay.detectors.tensors import RegionTensors
 from seesay.generate.beam import END, UNKNOWN
 from seesay.generate.captioner import SPECIAL_WORDS, Captioner, Decoding
-from seesay.generate.decoder import Decoder, Memory, region_features
+from seesay.generate.decoder import Decoder, region_features
+from seesay.generate.loss import Text, caption_loss
 from seesay.generate.region_phrases import infer_region_phrases
 from seesay.metrics.captions import cider_per_photo
 from seesay.parts import Part
@@ -28,13 +29,9 @@ from seesay.training.settings import CaptionerSettings
 
 log = logging.getLogger(__name__)
 
-Text = tuple[int, list[int]]
-"""A region's number, and word numbers that end with END."""
-
 _CAPTIONS_A_PHOTO = 5
 _DEV_PHOTOS = 1500
 _LENGTH_POWERS = (0.0, 0.3, 0.6, 1.0)
-_PADDING = -100
 
 
 def train_captioner(job: Job, detector: Detector, aligner: Aligner, settings: CaptionerSettings) -> Part:
@@ -86,22 +83,6 @@ def train_captioner(job: Job, detector: Detector, aligner: Aligner, settings: Ca
     config = {"network": shape, "decoding": asdict(best), "vocabulary": " ".join(vocabulary)}
     trained = job.provenance(settings, cider_d=scores[best])
     return Part.create("captioner", aligner.part.fingerprint, config, trained, decoder)
-
-
-def caption_loss(decoder: Decoder, memory: Memory, groups: Sequence[Sequence[Sequence[Text]]]) -> Tensor:
-    """Teacher forcing. A group has equally many texts for each photo, and is padded apart from the others."""
-    contexts, wanted = [], []
-    for group in groups:
-        focus = torch.tensor([[region for region, _ in photo] for photo in group], device=memory.keys.device)
-        texts = [words for photo in group for _, words in photo]
-        steps = max(1, *map(len, texts))
-        targets = torch.tensor([words + [_PADDING] * (steps - len(words)) for words in texts], device=focus.device)
-        shown, state = decoder.begin(memory, focus)
-        previous = functional.pad(targets[:, :-1], (1, 0), value=END).clamp_min(0)
-        context = decoder.advance(memory, shown, previous, state)[0]
-        contexts.append(context[targets != _PADDING])
-        wanted.append(targets[targets != _PADDING])
-    return functional.cross_entropy(decoder.logits(torch.cat(contexts)), torch.cat(wanted), label_smoothing=0.1)
 
 
 def _sample(texts: Sequence[Text], count: int, random: np.random.Generator) -> list[Text]:

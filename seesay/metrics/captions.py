@@ -56,19 +56,13 @@ def _cider(truths: _TextsByPhoto, guesses: _TextsByPhoto) -> np.ndarray:
     return 100 * Cider().compute_score(truths, guesses)[1]
 
 
-def _tokenized(
-    candidates: Sequence[str], references: Sequence[Sequence[str]]
-) -> tuple[_TextsByPhoto, _TextsByPhoto]:
+def _tokenized(candidates: Sequence[str], references: Sequence[Sequence[str]]) -> tuple[_TextsByPhoto, _TextsByPhoto]:
     if len(candidates) != len(references):
         raise SeesayError(f"{len(candidates)} captions to score, but references for {len(references)} photos")
     if not len(candidates):
         raise SeesayError("there are no captions to score")
-    truths = {
-        photo: [*filter(None, map(tokenize_for_metrics, texts))] for photo, texts in enumerate(references)
-    }
+    truths = {photo: [*filter(None, map(tokenize_for_metrics, texts))] for photo, texts in enumerate(references)}
     for photo, texts in truths.items():
         if not texts:
-            raise SeesayError(
-                f"photo {photo + 1} of {len(truths)} has no reference caption with a word in it"
-            )
+            raise SeesayError(f"photo {photo + 1} of {len(truths)} has no reference caption with a word in it")
     return truths, {photo: [tokenize_for_metrics(text)] for photo, text in enumerate(candidates)}

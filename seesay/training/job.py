@@ -23,11 +23,15 @@ class Job:
     def dev(self) -> list[Example]:
         return [example for dataset in self.datasets for example in dataset.dev]
 
+    @property
+    def checkpoints(self) -> Path:
+        return self.out / "seesay-checkpoints"
+
     def checkpoint(self, name: str, reads: str, settings: LoopSettings) -> Path:
         """Named after all that decides the run, so that no other run resumes from it."""
         examples = [(e.path.name, e.captions, len(e.boxes), len(e.grounded)) for e in self.train + self.dev]
         run = fingerprint(reads, asdict(settings), examples, self.corpus)
-        return self.out / "checkpoints" / f"{name}-{run}.safetensors"
+        return self.checkpoints / f"{name}-{run}.safetensors"
 
     def provenance(self, settings: LoopSettings, **dev_scores: float) -> dict[str, Any]:
         return {

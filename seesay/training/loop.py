@@ -14,10 +14,10 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel
-from tqdm import tqdm
 
 from seesay.errors import SeesayError
 from seesay.locations import replacing
+from seesay.progress import progress_bar
 from seesay.runtime.torch_network import supports_bfloat16
 from seesay.training.settings import LoopSettings
 
@@ -59,7 +59,7 @@ def fit(task: Task[Model], settings: LoopSettings, checkpoint: Path) -> float:
         total = torch.zeros((), device=device)
         shuffled = np.array_split(random.permutation(task.examples), batches)
         title = f"Training the {task.name}, epoch {epoch + 1}/{settings.epochs}"
-        for batch, rows in enumerate(tqdm(shuffled, desc=title, disable=None, leave=False)):
+        for batch, rows in enumerate(progress_bar(title, shuffled)):
             progress = (epoch * batches + batch + 0.5) / (settings.epochs * batches)
             for group in optimiser.param_groups:
                 group["lr"] = settings.learning_rate * min(progress / 0.04, 1, (1.02 - progress) / 0.7)

@@ -4,12 +4,13 @@ import logging
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from seesay.data.formats import read_dataset
 from seesay.data.lines import read_corpus
 from seesay.encoder.base import DEFAULT_ENCODER, Encoder, load_encoder
 from seesay.errors import SeesayError, UsageError
-from seesay.locations import SHIPPED_MODEL
+from seesay.locations import SHIPPED_MODEL, PathLike, as_path, as_paths
 from seesay.model import Model, matching_part
 from seesay.parts import PART_NAMES, Part
 from seesay.runtime.device import choose_device
@@ -21,7 +22,29 @@ log = logging.getLogger(__name__)
 RECIPES = {"all": PART_NAMES, **{name: (name,) for name in PART_NAMES}}
 
 
-def run_recipe(
+def train(
+    recipe: str,
+    data: PathLike | Sequence[PathLike],
+    out: PathLike,
+    corpus: PathLike | Sequence[PathLike] = (),
+    settings: Mapping[str, object] = {},
+    model: PathLike | None = None,
+    device: str | None = None,
+) -> dict[str, dict[str, Any]]:
+    """Train the recipe's parts into `out`, with the earlier parts that they read: those of `model` where they
+    fit, and newly trained ones where they do not. Returns the record of each part that was trained."""
+    return _run(
+        recipe,
+        as_paths(data),
+        as_path(out),
+        as_paths(corpus),
+        settings,
+        as_path(model) if model else None,
+        device,
+    )
+
+
+def _run(
     recipe: str,
     data: Sequence[Path],
     out: Path,
@@ -29,9 +52,7 @@ def run_recipe(
     changes: Mapping[str, object],
     base: Path | None,
     device: str | None,
-) -> list[Part]:
-    """Train the recipe's parts into `out`, with the earlier parts that they read: the base model's where those
-    fit, and newly trained ones where they do not. Returns the parts that were trained."""
+) -> dict[str, dict[str, Any]]:
     if recipe not in RECIPES:
         raise UsageError(f"unknown recipe {recipe!r}; choose from {', '.join(RECIPES)}")
     settings = parse_settings(changes)
@@ -66,8 +87,8 @@ def run_recipe(
             trained.append(part := trainers[name]())
         part.save(out)
         parts.append(part)
-    shutil.rmtree(out / "checkpoints", ignore_errors=True)
-    return trained
+    shutil.rmtree(job.checkpoints, ignore_errors=True)
+    return {part.name: part.trained for part in trained}
 
 
 def _make_detector(job: Job, encoder: Encoder, settings: DetectorSettings, base: Path, required: bool) -> Part:

@@ -1,0 +1,133 @@
+"""The command line's arguments."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from seesay import __version__
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"seesay: {message} (see {self.prog} --help)\n")
+
+
+def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = _Parser(
+        prog="seesay",
+        description="Search photos by text, see which words match which regions, and caption them.",
+    )
+    parser.add_argument("--version", action="version", version=f"seesay {__version__}")
+    subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (summary, add_arguments) in _COMMANDS.items():
+        command = subparsers.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+        add_arguments(command)
+        _add_shared(command)
+        command.set_defaults(command=name)
+    if not argv or argv[0] not in _COMMANDS:
+        return parser.parse_args(argv)
+    # Intermixed, so that an option may stand between QUERY and FOLDER.
+    return subparsers.choices[argv[0]].parse_intermixed_args(argv[1:])
+
+
+def _add_shared(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--model", type=Path, metavar="DIR", help="a model folder (default: the shipped model)")
+    command.add_argument("--device", help="cpu, cuda, cuda:N or cpu-float32 (default: cuda where there is one)")
+    command.add_argument("--json", action="store_true", help="print one JSON object a line")
+    command.add_argument("-q", "--quiet", action="store_true", help="show no progress")
+
+
+def _add_index_folder(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--index", type=Path, metavar="DIR", help="the index (default: in your data directory)")
+
+
+def _add_ranking(command: argparse.ArgumentParser) -> None:
+    command.add_argument("-k", type=int, default=10, metavar="N", help="how many results (default: 10)")
+    command.add_argument(
+        "--score",
+        choices=("blend", "alignment", "photo"),
+        default="blend",
+        help="rank by everything (default), by words' best regions alone, or by the plain encoder",
+    )
+
+
+def _index(command: argparse.ArgumentParser) -> None:
+    command.add_argument("folder", metavar="FOLDER")
+    _add_index_folder(command)
+
+
+def _search(command: argparse.ArgumentParser) -> None:
+    command.add_argument("query", nargs="?", metavar="QUERY")
+    command.add_argument("folder", nargs="?", metavar="FOLDER", help="index this first, and search only it")
+    command.add_argument("--queries", type=Path, metavar="FILE", help="a query on each line; - is standard input")
+    command.add_argument("--draw", type=Path, metavar="DIR", help="draw each result with its snippets")
+    _add_ranking(command)
+    _add_index_folder(command)
+
+
+def _match(command: argparse.ArgumentParser) -> None:
+    command.add_argument("paths", nargs="+", metavar="PHOTO", help="photos or folders")
+    command.add_argument("--sentences", type=Path, required=True, metavar="FILE", help="a sentence on each line")
+    _add_ranking(command)
+    _add_index_folder(command)
+
+
+def _align(command: argparse.ArgumentParser) -> None:
+    command.add_argument("photo", nargs="?", metavar="PHOTO")
+    command.add_argument("sentence", nargs="?", metavar="SENTENCE")
+    command.add_argument("--pairs", type=Path, metavar="FILE", help="path<TAB>sentence on each line")
+    command.add_argument("--draw", type=Path, metavar="OUT.png", help="draw the snippets; a folder with --pairs")
+    _add_index_folder(command)
+
+
+def _caption(command: argparse.ArgumentParser) -> None:
+    command.add_argument("paths", nargs="+", metavar="PATH", help="photos or folders")
+    command.add_argument("--regions", action="store_true", help="also caption each photo's main regions")
+    command.add_argument("--box", type=_box, metavar="X1,Y1,X2,Y2", help="also caption these pixels")
+    command.add_argument("--draw", type=Path, metavar="DIR", help="draw each photo with its captions")
+    _add_index_folder(command)
+
+
+def _train(command: argparse.ArgumentParser) -> None:
+    command.add_argument("recipe", metavar="RECIPE", help="all, detector, aligner or captioner")
+    command.add_argument("--data", action="append", required=True, metavar="PATH", help="a data set; may be repeated")
+    command.add_argument("--out", required=True, metavar="DIR", help="the model folder to write")
+    command.add_argument("--corpus", action="append", default=[], metavar="FILE", help="more sentences for word2vec")
+    command.add_argument(
+        "--set", action="append", default=[], type=_setting, metavar="KEY=VALUE", help="such as epochs=3"
+    )
+
+
+def _eval(command: argparse.ArgumentParser) -> None:
+    command.add_argument("task", choices=("retrieval", "captions", "grounding"))
+    command.add_argument("--data", required=True, metavar="PATH", help="an annotation file or a data set's folder")
+    command.add_argument("--split", choices=("train", "dev", "test"), default="test", help="(default: test)")
+
+
+def _box(text: str) -> list[float]:
+    try:
+        x1, y1, x2, y2 = map(float, text.strip("[]() ").replace(",", " ").split())
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not four numbers, such as 10,20,300,400") from None
+    return [x1, y1, x2, y2]
+
+
+def _setting(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not KEY=VALUE")
+    return key.strip(), value.strip()
+
+
+_COMMANDS = {
+    "index": ("bring the index up to date with a folder of photos", _index),
+    "search": ("find the photos that fit a text", _search),
+    "match": ("find the sentences that fit a photo", _match),
+    "align": ("show which words of a sentence go with which part of a photo", _align),
+    "caption": ("describe photos and their regions", _caption),
+    "train": ("train a model on captioned photos", _train),
+    "eval": ("measure a model on a data set", _eval),
+}

@@ -1,0 +1,90 @@
+"""Results as lines on standard output, and errors as lines on standard error."""
+
+import json
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from typing import Any
+
+from seesay.results import Alignment, Caption, Failure, IndexReport, MatchResult, PixelBox, SearchResult
+
+Result = SearchResult | MatchResult | Alignment | Caption | IndexReport | dict[str, Any]
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+class Output:
+    def __init__(self, as_json: bool) -> None:
+        self._as_json = as_json
+        self._results = self._failures = 0
+
+    @property
+    def only_failures(self) -> bool:
+        return self._failures > 0 and self._results == 0
+
+    def show(self, result: Result | Failure, one_of_many: bool = False) -> None:
+        """`one_of_many` heads the text with the input that it answers."""
+        if isinstance(result, Failure):
+            self._failures += 1
+            self.error(result.error, path=result.path)
+            return
+        self._results += 1
+        if self._as_json:
+            print(json.dumps(_rounded(result if isinstance(result, dict) else asdict(result))))
+        else:
+            for row in _rows(result, one_of_many):
+                print(*map(_printable, row), sep="\t")
+
+    def error(self, message: str, **context: str) -> None:
+        self.warn(message)
+        if self._as_json:
+            print(json.dumps({**context, "error": message}))
+
+    def warn(self, message: str) -> None:
+        print(f"seesay: {_printable(message)}", file=sys.stderr)
+
+
+def _rows(result: Result, one_of_many: bool) -> Iterator[tuple[str, ...]]:
+    match result:
+        case SearchResult():
+            for hit in result.results:
+                yield (*[result.query] * one_of_many, f"{hit.score:.3f}", hit.path, *["weak"] * hit.weak)
+        case MatchResult():
+            for sentence in result.results:
+                yield (*[result.path] * one_of_many, f"{sentence.score:.3f}", sentence.sentence)
+        case Alignment():
+            for snippet in result.snippets:
+                yield (*[result.path] * one_of_many, _box(snippet.box), f"{snippet.score:.2f}", snippet.text)
+        case Caption():
+            yield result.path, result.caption
+            for region in result.regions:
+                yield "", _box(region.box), region.caption
+        case IndexReport():
+            yield (", ".join(f"{count} {name}" for name, count in asdict(result).items() if name != "failures"),)
+        case _:
+            yield from _flattened(result)
+
+
+def _flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for name, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def _box(box: PixelBox) -> str:
+    return ",".join(map(str, box))
+
+
+def _printable(text: str) -> str:
+    """A name or a sentence must not be able to add a line or a column, or to steer the terminal."""
+    return _CONTROL_CHARACTER.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def _rounded(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _rounded(inner) for name, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_rounded(inner) for inner in value]
+    return round(value, 6) if isinstance(value, float) else value

@@ -1,0 +1,85 @@
+"""What the API returns. The command line's JSON is these, field for field."""
+
+from dataclasses import dataclass, field
+
+PixelBox = tuple[int, int, int, int]
+"""x1, y1, x2, y2 in pixels of the upright, full-size photo."""
+
+
+@dataclass(frozen=True)
+class Snippet:
+    """`start` and `end` (exclusive) are offsets into the sentence as typed. `score` is between 0 and 1."""
+
+    text: str
+    start: int
+    end: int
+    box: PixelBox
+    score: float
+
+
+@dataclass(frozen=True)
+class Hit:
+    path: str
+    score: float
+    weak: bool
+    snippets: list[Snippet]
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    query: str
+    results: list[Hit]
+
+
+@dataclass(frozen=True)
+class SentenceHit:
+    sentence: str
+    score: float
+
+
+@dataclass(frozen=True)
+class MatchResult:
+    path: str
+    results: list[SentenceHit]
+
+
+@dataclass(frozen=True)
+class Alignment:
+    path: str
+    sentence: str
+    score: float
+    snippets: list[Snippet]
+
+
+@dataclass(frozen=True)
+class RegionCaption:
+    box: PixelBox
+    score: float
+    caption: str
+
+
+@dataclass(frozen=True)
+class Caption:
+    path: str
+    caption: str
+    regions: list[RegionCaption]
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Stands in the place of one bad input's result."""
+
+    path: str
+    error: str
+
+
+@dataclass
+class IndexReport:
+    """A changed photo counts as added."""
+
+    added: int = 0
+    unchanged: int = 0
+    moved: int = 0
+    removed: int = 0
+    skipped: int = 0
+    failures: list[Failure] = field(default_factory=list)

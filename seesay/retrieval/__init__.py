@@ -1,0 +1,1 @@
+"""The photo index, and search in both directions."""
