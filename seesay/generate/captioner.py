@@ -32,7 +32,7 @@ class Decoding:
 
 class Captioner:
     def __init__(self, decoder: Decoder, aligner: AlignerNetwork, words: Sequence[str], decoding: Decoding) -> None:
-        self._decoder, self._aligner, self._words, self._decoding = decoder, aligner, words, decoding
+        self.decoder, self._aligner, self.words, self.decoding = decoder, aligner, words, decoding
         self._device = decoder.word_bias.device
         self._cannot_end = torch.tensor([word in CANNOT_END for word in words], device=self._device)
 
@@ -68,13 +68,13 @@ class Captioner:
 
     def describe(self, photos: Regions, regions: Sequence[int]) -> list[list[str]]:
         """A text for each of these regions of each photo."""
-        size = max(1, _BEAMS_A_BATCH[self._device.type] // (len(regions) * self._decoding.beam))
+        size = max(1, _BEAMS_A_BATCH[self._device.type] // (len(regions) * self.decoding.beam))
         texts = [t for at in range(0, len(photos), size) for t in self._decode(photos[at : at + size], regions)]
         return np.array(texts, object).reshape(len(photos), len(regions)).tolist()
 
     @torch.inference_mode()
     def _decode(self, photos: Regions, regions: Sequence[int]) -> list[str]:
-        decoder, decoding = self._decoder, self._decoding
+        decoder, decoding = self.decoder, self.decoding
         memory = decoder.remember(region_features(self._aligner, *RegionTensors(photos, self._device).batch()))
         focus = torch.tensor(regions, device=self._device).repeat_interleave(decoding.beam)
         shown, state = decoder.begin(memory, focus.expand(len(photos), -1))
@@ -94,4 +94,4 @@ class Captioner:
             self._cannot_end,
             decoding.length_power,
         )
-        return [join_words([self._words[number] for number in numbers]) for numbers in found]
+        return [join_words([self.words[number] for number in numbers]) for numbers in found]

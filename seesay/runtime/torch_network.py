@@ -10,7 +10,7 @@ class TorchNetwork:
     def __init__(self, blueprint: Blueprint, device: str) -> None:
         self._device = torch.device(torch_device(device))
         self._module = blueprint.build(False)[0].eval().to(self._device)
-        self._bfloat16 = blueprint.bfloat16 and supports_bfloat16(self._device)
+        self._bfloat16 = blueprint.bfloat16 and _supports_bfloat16(self._device)
 
     @torch.inference_mode()
     def __call__(self, *inputs: Array) -> tuple[torch.Tensor, ...]:
@@ -25,5 +25,5 @@ class TorchNetwork:
         return tensor.to(self._device, non_blocking=True)
 
 
-def supports_bfloat16(device: torch.device) -> bool:
+def _supports_bfloat16(device: torch.device) -> bool:
     return device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)

@@ -3,7 +3,8 @@
 import json
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -18,7 +19,6 @@ from torch.optim.swa_utils import AveragedModel
 from seesay.errors import SeesayError
 from seesay.locations import replacing
 from seesay.progress import progress_bar
-from seesay.runtime.torch_network import supports_bfloat16
 from seesay.training.settings import LoopSettings
 
 log = logging.getLogger(__name__)
@@ -36,6 +36,17 @@ class Task(Generic[Model]):
     """Higher is better."""
 
 
+@contextmanager
+def tensor_cores() -> Iterator[None]:
+    """Let a GPU multiply in TF32. The networks are small and recurrent, so half precision would add only risk."""
+    before, torch.backends.cuda.matmul.allow_tf32 = torch.backends.cuda.matmul.allow_tf32, True
+    try:
+        yield
+    finally:
+        torch.backends.cuda.matmul.allow_tf32 = before
+
+
+@tensor_cores()
 def fit(task: Task[Model], settings: LoopSettings, checkpoint: Path) -> float:
     """Leave the best epoch's averaged weights in `task.model`, and return their score on dev.
 
@@ -63,8 +74,7 @@ def fit(task: Task[Model], settings: LoopSettings, checkpoint: Path) -> float:
             progress = (epoch * batches + batch + 0.5) / (settings.epochs * batches)
             for group in optimiser.param_groups:
                 group["lr"] = settings.learning_rate * min(progress / 0.04, 1, (1.02 - progress) / 0.7)
-            with torch.autocast(device.type, torch.bfloat16, enabled=supports_bfloat16(device)):
-                loss = task.loss(rows, random)
+            loss = task.loss(rows, random)
             if not math.isfinite(loss.item()):
                 raise SeesayError(
                     f"the {task.name}'s loss became {loss.item()} in epoch {epoch + 1}; try a lower learning_rate"

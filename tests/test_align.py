@@ -1,0 +1,144 @@
+import math
+from itertools import pairwise, product
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from seesay.align import scoring
+from seesay.align.links import link_words, linked_sentences
+from seesay.align.losses import alignment_scores, box_loss, margin_loss, softmax_loss
+from seesay.align.scoring import Blend, Evidence, Query, weigh_evidence
+from seesay.align.snippets import best_regions, cut_into_spans
+from seesay.data.dataset import Example, LabelledBox, Phrase
+from seesay.data.words import find_words, join_words, split_words
+from seesay.detectors.tensors import RegionTensors
+from seesay.metrics.ranking import mean_average_precision, recalls, true_ranks
+
+seeds = st.integers(0, 2**31)
+
+
+def random_query(random, words, width=8, familiar=True):
+    text = " ".join("w" * words)
+    vectors = random.standard_normal((1 + words, width), np.float32)
+    return Query(text, find_words(text), vectors[0], vectors[1:], random.random(), None, np.full(words, familiar))
+
+
+def test_each_word_takes_its_best_region_even_when_all_are_negative():
+    regions = torch.tensor([[[1.0, 0], [0, 2]], [[-1, -3], [-2, -1]]])
+    words = torch.tensor([[1.0, 0], [0, 1], [1, 1]])
+    assert alignment_scores(words, torch.tensor([0, 0, 1]), 2, regions).tolist() == [[3, -2], [2, -3]]
+
+
+def test_ranking_losses_by_hand():
+    scores, owners = torch.tensor([[2.0, 1.5], [0.0, 1.0]]), torch.tensor([0, 1])
+    # Pair 0 trails the margin by 0.5 against photo 1; pair 1 by 1.5 against sentence 0.
+    assert margin_loss(scores, owners).item() == pytest.approx((0.5 + 1.5) / 2)
+    wanted = sum(math.log1p(math.exp(gap)) for gap in (-0.5, -2, -1, 0.5)) / 2
+    assert softmax_loss(scores, owners).item() == pytest.approx(wanted)
+
+
+@pytest.mark.parametrize("loss", [margin_loss, softmax_loss])
+def test_captions_of_one_photo_are_not_each_other_s_negatives(loss):
+    scores = torch.tensor([[90.0, 0], [30, 0], [0, 30]], requires_grad=True)
+    value = loss(scores, torch.tensor([0, 0, 1]))
+    value.backward()
+    assert value.item() == pytest.approx(0, abs=1e-6)
+    assert scores.grad.isfinite().all()
+
+
+def test_the_box_loss_passes_over_words_that_no_box_fits():
+    boxes = torch.tensor([[0, 0, 0.5, 1], [0.5, 0, 1, 1]]).expand(2, -1, -1)
+    wanted = torch.tensor([[0, 0, 0.5, 1], [0, 0, 0.01, 0.01]])
+    loss = box_loss(torch.tensor([[0.0, 0], [-50, 50]]), boxes, wanted, torch.ones(2))
+    assert loss.item() == pytest.approx(math.log(2))
+
+
+@given(seeds, st.integers(1, 5), st.floats(0, 4))
+def test_viterbi_equals_trying_every_assignment(seed, words, beta):
+    affinity = np.random.default_rng(seed).standard_normal((2, words, 3))
+    for photo, path in zip(affinity, best_regions(affinity, np.full(words - 1, beta)), strict=True):
+        totals = {
+            regions: photo[range(words), regions].sum() + beta * sum(a == b for a, b in pairwise(regions))
+            for regions in product(range(3), repeat=words)
+        }
+        assert totals[tuple(path)] == pytest.approx(max(totals.values()))
+
+
+@given(st.text("ab' s-,.(é狗🐕\u0301\t", min_size=1).filter(str.strip), seeds, st.sampled_from([0, 1, 1e4]))
+def test_spans_cover_the_sentence_and_split_no_word(sentence, seed, beta):
+    words = find_words(sentence)
+    (spans,) = cut_into_spans(sentence, words, np.random.default_rng(seed).standard_normal((1, len(words), 4)), beta)
+    assert [word for span in spans for word in sentence[span.start : span.end].split()] == sentence.split()
+    assert all(0 < span.score <= 1 for span in spans)
+    assert beta < 1e4 or len(spans) == 1
+
+
+@given(seeds, st.lists(st.integers(1, 4), min_size=1, max_size=5), st.integers(1, 7))
+def test_chunked_evidence_equals_a_plain_loop(seed, lengths, photos):
+    random = np.random.default_rng(seed)
+    queries = [random_query(random, words) for words in lengths]
+    codes = random.integers(-5, 6, (photos, 20, 8), np.int8)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(scoring, "_PHOTOS_A_CHUNK", 3)
+        patch.setattr(scoring, "_SENTENCES_A_CHUNK", 2)
+        evidence = weigh_evidence(queries, codes)
+    for (row, query), (column, photo) in product(enumerate(queries), enumerate(codes)):
+        cosines = photo @ query.sentence_vector
+        alignment = query.offset + sum(max(photo @ word) for word in query.word_vectors)
+        assert [part[row, column] for part in evidence] == pytest.approx(
+            [cosines[0], max(cosines), alignment], abs=1e-3
+        )
+
+
+def test_alignment_fades_out_of_the_blend_for_unfamiliar_words():
+    random = np.random.default_rng(0)
+    queries = [random_query(random, 4), random_query(random, 4, familiar=False)]
+    evidence = Evidence(*(np.full((2, 1), value) for value in (0.1, 0.3, 7.0)))
+    blended = Blend(region_weight=0.5, alignment_weight=0.01, typical_alignment=2).combine(queries, evidence)
+    assert blended[:, 0] == pytest.approx([0.1 + 0.05 + 0.05, 0.1 + 0.05])
+
+
+@torch.no_grad()
+def test_search_scores_in_the_encoder_s_space_as_training_does_in_the_joint_one(app, photos):
+    aligner, records = app.model.aligner, np.array(list(app.model.detector.detect(photos.glob("*.jpg"))))
+    network = aligner.network()
+    vectors, boxes, scores = RegionTensors(records, "cpu").batch()
+    regions = network.project_regions(vectors)
+    for query in aligner.read(["red", "a blue block is beside a green block"]):
+        features = torch.tensor(aligner.word_features(split_words(query.text)))
+        words, pointers = network.read_words(torch.nn.utils.rnn.pack_sequence([network.embed_word(features)]))
+        wanted = alignment_scores(words, torch.zeros(len(words), dtype=torch.long), 1, regions)
+        np.testing.assert_allclose(weigh_evidence([query], records["codes"]).alignment, wanted, atol=1e-3)
+        logits = (regions @ words.T + network.region_keys(regions, boxes, scores) @ pointers.T).softmax(1)
+        found = torch.tensor(aligner.region_logits(query, records, aligner.keys(records))).softmax(2)
+        np.testing.assert_allclose(found, logits.transpose(1, 2), atol=1e-3)
+
+
+def test_words_keep_their_offsets_and_join_again():
+    assert find_words("The Man’s T-shirt!") == [("the", 0, 3), ("man", 4, 7), ("'s", 7, 9), ("t-shirt", 10, 17)]
+    assert join_words(split_words("a man 's dog doesn't bark .")) == "a man's dog doesn't bark"
+
+
+def test_words_between_phrases_are_linked_so_that_snippets_read_well():
+    dog, grass, photo = (0.25, 0, 0.5, 0.5), (0, 0.5, 1, 1), (0, 0, 1, 1)
+    linked = link_words("A dog runs through the grass on a sunny day", [Phrase(0, 5, dog), Phrase(19, 28, grass)], True)
+    assert list(map(tuple, linked.boxes)) == [dog] * 3 + [grass] * 3 + [photo] * 4
+    assert (linked.weights == 1).tolist() == [True, True, False, False, True, True] + [False] * 4
+
+
+def test_a_caption_is_linked_only_to_objects_that_it_names_without_doubt():
+    cat, left, right = (0, 0, 0.5, 0.5), (0, 0.5, 0.25, 1), (0.75, 0.5, 1, 1)
+    boxes = LabelledBox(cat, "cat"), LabelledBox(left, "cup"), LabelledBox(right, "cup")
+    one, many = linked_sentences(Example(None, ("A cat by a cup", "cups for cattle"), boxes))
+    assert one.weights.tolist() == [1, 1, 0, 0, 0]
+    assert (many.weights.tolist(), many.boxes[0].tolist()) == ([1, 0, 0], [0, 0.5, 1, 1])
+
+
+def test_ranking_measures_by_hand():
+    ranks = true_ranks(np.array([[3, 2, 1], [1, 1, 0]]), np.array([0, 0]))
+    assert recalls(ranks) == {"r@1": 50, "r@5": 100, "r@10": 100}
+    precision = mean_average_precision(np.array([[3, 2, 1]]), np.array([[True, False, True]]))
+    assert precision == pytest.approx(100 * (1 + 2 / 3) / 2)

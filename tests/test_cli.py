@@ -1,0 +1,102 @@
+import subprocess
+import sys
+
+import pytest
+from PIL import Image
+
+SNIPPET_KEYS = {"text", "start", "end", "box", "score"}
+
+
+def modules_after(*arguments):
+    program = "import sys; from seesay.cli import main\ntry: main(sys.argv[1:])\nfinally: print(*sys.modules)"
+    run = subprocess.run(
+        [sys.executable, "-c", program, *map(str, arguments)], capture_output=True, text=True, check=True
+    )
+    return set(run.stdout.splitlines()[-1].split())
+
+
+def test_help_imports_nothing_heavy():
+    assert not modules_after("--help") & {"numpy", "torch", "PIL"}
+
+
+def test_indexing_and_searching_on_a_cpu_import_neither_torch_nor_transformers(cli, toy_model, photos, tmp_path):
+    cli("search", "red", photos)
+    modules = modules_after(
+        "search", "red", photos, "--index", tmp_path / "new", "--model", toy_model, "--device", "cpu"
+    )
+    assert "onnxruntime" in modules
+    assert not modules & {"torch", "transformers"}
+
+
+def test_index_and_search_print_the_documented_json_and_leave_the_photos_alone(cli, photos):
+    before = {path: path.stat().st_mtime_ns for path in [photos, *photos.rglob("*")]}
+    counts = {"added": 3, "unchanged": 0, "moved": 0, "removed": 0, "skipped": 0, "failures": []}
+    assert cli("index", photos, "--json").lines == [counts]
+    (line,) = cli("search", "A red block", "-k", "2", photos, "--json").lines
+    assert (line["query"], len(line["results"])) == ("A red block", 2)
+    assert line["results"][0].keys() == {"path", "score", "weak", "snippets"}
+    assert line["results"][0]["snippets"][0].keys() == SNIPPET_KEYS
+    assert before == {path: path.stat().st_mtime_ns for path in [photos, *photos.rglob("*")]}
+
+
+def test_files_of_queries_sentences_and_pairs_answer_in_order(cli, photos, tmp_path):
+    lines = tmp_path / "lines.txt"
+    lines.write_bytes(b"\xef\xbb\xbfred\r\n\r\ngreen\r\n")
+    assert [line["query"] for line in cli("search", "--queries", lines, photos, "--json").lines] == ["red", "green"]
+    matched = cli("match", photos, "--sentences", lines, "-k", "1", "--json").lines
+    assert [(line.keys(), len(line["results"])) for line in matched] == [({"path", "results"}, 1)] * 3
+    lines.write_text("photos/red-blue.jpg\tred\nno tab here\nabsent.jpg\tblue\nphotos/green-yellow.jpg\tgreen\n")
+    run = cli("align", "--pairs", lines, "--json")
+    assert [line.get("sentence") for line in run.lines] == ["red", None, None, "green"]
+    assert (run.status, len(run.errors)) == (0, 2)
+    assert "line 2" in run.lines[1]["error"]
+
+
+def test_every_command_draws_and_no_drawing_replaces_or_joins_the_photos(cli, photos):
+    photo, drawn = photos / "red-blue.jpg", photos / "drawn"
+    Image.open(photo).save(photos / "red-blue.png")
+    cli("caption", photo, photos / "red-blue.png", "--regions", "--draw", drawn)
+    cli("search", "a red block", photos, "-k", "2", "--draw", drawn)
+    cli("align", photo, "a red block", "--draw", drawn / "aligned.png")
+    assert [Image.open(path).format for path in drawn.iterdir()] == ["PNG"] * 5
+    assert cli("index", photos, "--json").lines[0]["added"] == 0
+    original = photo.read_bytes()
+    assert cli("align", photo, "a red block", "--draw", photo).status == 1
+    assert photo.read_bytes() == original
+
+
+def test_a_name_cannot_add_lines_to_the_output(cli, photos):
+    (photos / "red-blue.jpg").rename(photos / "a\nb\x1b[2J.jpg")
+    lines = cli("search", "red", photos).lines
+    assert len(lines) == 3
+    assert any("a\\nb\\x1b[2J.jpg" in line for line in lines)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["caption", "absent.jpg"], 1, "absent.jpg: no such file"),
+        (["caption", "notes.jpg"], 1, "not a photo"),
+        (["caption", "nothing"], 1, "no photos in nothing"),
+        (["caption", "photos", "--box", "1,2,3"], 2, "four numbers"),
+        (["index", "absent"], 1, "absent: no such folder"),
+        (["index", "photos", "--index", "notes.jpg"], 1, "notes.jpg"),
+        (["search", "", "photos"], 2, "the query is empty"),
+        (["search"], 2, "QUERY"),
+        (["search", "red"], 1, "seesay index FOLDER"),
+        (["search", "--queries", "absent.txt"], 1, "absent.txt"),
+        (["search", "red", "photos", "--model", "photos"], 1, "not a seesay model"),
+        (["align", "photos/red-blue.jpg", " "], 2, "the sentence is empty"),
+        (["match", "photos", "--sentences", "empty.txt"], 1, "empty"),
+        (["train", "best", "--data", "photos", "--out", "out"], 2, "unknown recipe"),
+        (["eval", "captions", "--data", "absent"], 1, "absent"),
+    ],
+)
+def test_bad_input_gets_one_clear_line(cli, photos, tmp_path, monkeypatch, arguments, status, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "notes.jpg").write_text("some notes")
+    (tmp_path / "empty.txt").touch()
+    (tmp_path / "nothing").mkdir()
+    run = cli(*arguments)
+    assert (run.status, run.lines, len(run.errors)) == (status, [], 1)
+    assert message in run.errors[0]
