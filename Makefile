@@ -23,4 +23,4 @@ lint: setup
 
 # No set-up and no network: any Python that has torch, torchvision and transformers.
 test-gpu:
-	$(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON)) -m unittest -v tests.gpu.test_gpu
+	$(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON)) -m tests.gpu

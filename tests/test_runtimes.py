@@ -1,6 +1,10 @@
 """The checks that a GPU must pass, here on the CPU's exported graphs."""
 
-from tests.gpu import parity
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.gpu import benchmark, parity
 
 
 def test_exported_graphs_agree_with_the_modules(toy_model, toy_encoder, tmp_path):
@@ -9,3 +13,15 @@ def test_exported_graphs_agree_with_the_modules(toy_model, toy_encoder, tmp_path
 
 def test_every_loss_falls_in_the_training_loop(toy_model, toy_encoder, tmp_path):
     parity.check_training(toy_model, toy_encoder.name, "cpu", tmp_path)
+
+
+def test_the_gpu_benchmark_runs_through(toy_model, toy_encoder, tmp_path):
+    results = benchmark.measure(toy_model, toy_encoder.name, "cpu-float32", tmp_path, photos=4)
+    assert [list(times) for times in results.values()] == [["seesay", "plain"]] * 4
+
+
+def test_the_gpu_command_needs_only_torch_torchvision_and_transformers():
+    absent = "faiss gensim pycocotools pycocoevalcap onnx onnxruntime sentencepiece platformdirs pytest threadpoolctl"
+    program = f"import sys; sys.modules.update(dict.fromkeys({absent.split()})); import tests.gpu.__main__"
+    run = subprocess.run([sys.executable, "-c", program], cwd=Path(__file__).parents[1], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr

@@ -32,7 +32,7 @@ class Decoding:
 
 class Captioner:
     def __init__(self, decoder: Decoder, aligner: AlignerNetwork, words: Sequence[str], decoding: Decoding) -> None:
-        self.decoder, self._aligner, self.words, self.decoding = decoder, aligner, words, decoding
+        self.decoder, self.aligner, self.words, self.decoding = decoder, aligner, words, decoding
         self._device = decoder.word_bias.device
         self._cannot_end = torch.tensor([word in CANNOT_END for word in words], device=self._device)
 
@@ -75,7 +75,7 @@ class Captioner:
     @torch.inference_mode()
     def _decode(self, photos: Regions, regions: Sequence[int]) -> list[str]:
         decoder, decoding = self.decoder, self.decoding
-        memory = decoder.remember(region_features(self._aligner, *RegionTensors(photos, self._device).batch()))
+        memory = decoder.remember(region_features(self.aligner, *RegionTensors(photos, self._device).batch()))
         focus = torch.tensor(regions, device=self._device).repeat_interleave(decoding.beam)
         shown, state = decoder.begin(memory, focus.expand(len(photos), -1))
 

@@ -17,7 +17,7 @@ class OnTheGpu(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
         cls.scratch = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
-        toys.write_siglip(cls.scratch / "encoder", tower={}, side=224, patch=16)
+        toys.write_siglip(cls.scratch / "encoder", **toys.FULL_SIZE)
 
     def test_cuda_is_the_default(self):
         assert choose_device() == "cuda"

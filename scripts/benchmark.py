@@ -1,0 +1,30 @@
+"""Measure seesay beside its peers. DATA holds flickr8k/ and coco/, as for rebuild_model.py.
+
+speed    indexing, queries and whole commands against SigLIP 2 under transformers and ONNX Runtime, and the
+         paper's way; the contenders take turns
+quality  what the CPU's speed-ups cost, as paired differences from the plain float32 path
+scale    every command and API call on libraries of 10, 1,000 and 10,000 photos
+
+The GPU's half is `make test-gpu`.
+"""
+
+import argparse
+import logging
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path, metavar="DATA")
+    parser.add_argument("parts", nargs="*", metavar="PART", default=["speed", "quality", "scale"], help="default: all")
+    arguments = parser.parse_args()
+    logging.basicConfig(format="%(message)s")
+    for part in arguments.parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            import_module(f"bench.{part}").run(arguments.data.resolve(), Path(scratch))
+
+
+if __name__ == "__main__":
+    main()
