@@ -24,7 +24,6 @@ def main() -> None:
         [arguments.data / "flickr8k", arguments.data / "coco"],
         arguments.out,
         corpus=sorted((arguments.data / "text").glob("*.xz")),
-        model=arguments.out if arguments.recipe in ("aligner", "captioner") else None,
     )
     for name, record in trained.items():
         print(name, record["dev"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -32,6 +33,7 @@ from seesay.retrieval.search import Library
 from seesay.retrieval.store import INDEX_FILE, Store
 from seesay.retrieval.update import update_index
 
+log = logging.getLogger(__name__)
 Item = TypeVar("Item")
 
 MAX_SENTENCE_CHARACTERS = 10_000
@@ -77,8 +79,8 @@ class Seesay:
     ) -> Iterator[SearchResult]:
         """With `update=False`, `folder` is searched as it was last indexed."""
         check_request(queries, "query", k, score)
-        if folder is not None and update:
-            self.index(folder)
+        if folder is not None and update and (skipped := self.index(folder).skipped):
+            log.warning("Skipped %d files in %s; the report of index() names them.", skipped, folder)
         store, root = self._open_store(create=False), None if folder is None else as_path(folder).resolve()
 
         def search_batch(batch: list[str]) -> list[SearchResult]:

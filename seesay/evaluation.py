@@ -10,7 +10,7 @@ import numpy as np
 
 from seesay.align.grounding import ground
 from seesay.align.scoring import SCORES, Query, Score
-from seesay.data.dataset import Example
+from seesay.data.dataset import SPLITS, Example
 from seesay.data.folders import PhotoFile
 from seesay.data.formats import read_dataset
 from seesay.detectors.cached import cached_regions
@@ -31,7 +31,7 @@ _QUERIES_A_BATCH = 256
 
 
 def evaluate(
-    task: str, data: PathLike, split: str = "test", model: PathLike | None = None, device: str | None = None
+    task: str, data: PathLike, split: str | None = None, model: PathLike | None = None, device: str | None = None
 ) -> dict[str, Any]:
     """`task` is retrieval, captions or grounding. The figures are percentages, under "metrics"."""
     if task not in _TASKS:
@@ -39,6 +39,7 @@ def evaluate(
     opened = Model(as_path(model) if model else None, device)
     last_part = opened.part("captioner" if task == "captions" else "aligner")
     dataset = read_dataset(as_path(data))
+    split = split or next((name for name in reversed(SPLITS) if dataset.split(name)), "test")
     if not (examples := dataset.split(split)):
         raise SeesayError(f"{data} has no photos in its {split} split; choose another with --split")
     if task == "grounding" and not any(s.phrases for example in examples for s in example.grounded):

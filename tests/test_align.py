@@ -117,6 +117,20 @@ def test_search_scores_in_the_encoder_s_space_as_training_does_in_the_joint_one(
         np.testing.assert_allclose(found, logits.transpose(1, 2), atol=1e-3)
 
 
+def test_a_snippet_does_not_end_on_a_word_that_leans_on_the_next():
+    sentence = "dog in grass"
+    (spans,) = cut_into_spans(sentence, find_words(sentence), np.array([[[9.0, 0], [1, 0], [0, 9]]]), 1)
+    assert [sentence[span.start : span.end] for span in spans] == ["dog", "in grass"]
+
+
+def test_a_single_word_needs_less_similarity_not_to_be_weak():
+    random = np.random.default_rng(0)
+    queries = [random_query(random, 1), random_query(random, 9)]
+    evidence = Evidence(None, np.array([[0.07, 0.09, 0.12]] * 2), None)
+    weak = Blend(weak_word=0.08, weak_sentence=0.11).is_weak(queries, evidence)
+    assert weak.tolist() == [[True, False, False], [True, True, False]]
+
+
 def test_words_keep_their_offsets_and_join_again():
     assert find_words("The Man’s T-shirt!") == [("the", 0, 3), ("man", 4, 7), ("'s", 7, 9), ("t-shirt", 10, 17)]
     assert join_words(split_words("a man 's dog doesn't bark .")) == "a man's dog doesn't bark"

@@ -73,7 +73,13 @@ def test_decoding_step_by_step_equals_teacher_forcing():
 
 @pytest.mark.parametrize(
     ("snippet", "phrase"),
-    [("and is wearing a red hat with", "a red hat"), ("swimming pool", "swimming pool"), ("in the", "")],
+    [
+        ("and is wearing a red hat with", "a red hat"),
+        ("swimming pool", "swimming pool"),
+        ("in the", ""),
+        ("a child is lying", "a child"),
+        ("is playing", ""),
+    ],
 )
 def test_snippets_lose_their_ties_to_the_sentence(snippet, phrase):
     assert as_phrase(snippet.split()) == phrase.split()

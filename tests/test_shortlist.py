@@ -78,6 +78,7 @@ def test_faiss_on_a_gpu_gives_the_same_answers_and_large_k_stays_on_the_cpu(
 def test_the_sentence_shortlist_finds_what_scoring_every_sentence_does(score):
     random = np.random.default_rng(2)
     queries = [random_query(random, 1 + n % 2, 64) for n in range(1500)]
-    blend, photo = Blend(0.3, 0.05, 1.0), {"codes": CODES[0]}
-    wanted = np.argsort(-blend.combine(queries, weigh_evidence(queries, CODES[:1]), score)[:, 0])[:3]
+    codes = CODES[:1] // 2 + CODES[1, 0] // 2  # A photo's regions resemble one another.
+    blend, photo = Blend(0.3, 0.05, 1.0), {"codes": codes[0]}
+    wanted = np.argsort(-blend.combine(queries, weigh_evidence(queries, codes), score)[:, 0])[:3]
     assert [row for row, _ in SentenceIndex(queries, blend, score).best(photo, 3)] == wanted.tolist()

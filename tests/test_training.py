@@ -83,7 +83,7 @@ def test_retraining_the_aligner_keeps_the_index_and_outdates_the_captioner(app, 
     app.index(photos)
     folder = shutil.copytree(toy_model, tmp_path / "model")
     settings = TOY_SETTINGS | {"loss": "margin", "box_loss": 0}
-    assert list(seesay.train("aligner", toy_data, folder, settings=settings, model=folder, device="cpu")) == ["aligner"]
+    assert list(seesay.train("aligner", toy_data, folder, settings=settings, device="cpu")) == ["aligner"]
     with seesay.Seesay(folder, app.index_folder, "cpu") as retrained:
         assert retrained.index(photos).unchanged == 3
         best = retrained.search("a red block and a blue block", score="alignment").results[0]

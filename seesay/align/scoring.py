@@ -70,12 +70,14 @@ class Blend:
     alignment_weight: float = 1.0
     typical_alignment: float = 0.0
     """Taken off the alignment score, so that fading it neither helps nor harms a sentence against others."""
-    weak_below: float = -1.0
+    weak_word: float = -1.0
+    weak_sentence: float = -1.0
+    """A hit is weak if its best region's cosine is below a point between these: single words score lower."""
 
     def combine(self, queries: Sequence[Query], evidence: Evidence, score: Score = "blend") -> np.ndarray:
         if score != "blend":
             return getattr(evidence, score)
-        region_weight = self.region_weight / np.array([[len(q.words)] for q in queries], np.float32) ** 0.5
+        region_weight = self.region_weight / _lengths(queries) ** 0.5
         alignment_weight = np.array([[self._faded_weight(query)] for query in queries], np.float32)
         return (
             evidence.photo
@@ -83,8 +85,8 @@ class Blend:
             + alignment_weight * (evidence.alignment - self.typical_alignment)
         )
 
-    def is_weak(self, evidence: Evidence) -> np.ndarray:
-        return evidence.region < self.weak_below
+    def is_weak(self, queries: Sequence[Query], evidence: Evidence) -> np.ndarray:
+        return evidence.region < self.weak_sentence + (self.weak_word - self.weak_sentence) / _lengths(queries)
 
     def one_vector(self, query: Query, score: Score = "blend") -> np.ndarray:
         """Scores a region as if every word had chosen it: close enough to shortlist by."""
@@ -98,3 +100,7 @@ class Blend:
 
     def _faded_weight(self, query: Query) -> float:
         return self.alignment_weight * float(query.familiar.mean()) ** 2
+
+
+def _lengths(queries: Sequence[Query]) -> np.ndarray:
+    return np.array([[len(query.words)] for query in queries], np.float32)

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seesay.data.words import Word
+from seesay.data.words import ARTICLES, AUXILIARIES, LINKING_WORDS, Word
 
 _NEVER_CUT = 1e6
+_LEANS_ON_THE_NEXT_WORD = dict.fromkeys((ARTICLES | AUXILIARIES | LINKING_WORDS) - {"'s"}, 4)
+"""A multiple of beta, so that snippets seldom end with "the" or "in"."""
 
 
 class Span(NamedTuple):
@@ -40,7 +42,8 @@ def best_regions(affinity: np.ndarray, bonuses: np.ndarray) -> np.ndarray:
 def cut_into_spans(sentence: str, words: Sequence[Word], logits: np.ndarray, beta: float) -> list[list[Span]]:
     """For each photo of `logits` (photos, words, regions), spans that cover all but the sentence's spaces."""
     cuts = [_last_space(sentence, before.end, after.start) for before, after in pairwise(words)]
-    path = best_regions(logits, np.array([_NEVER_CUT if cut is None else beta for cut in cuts]))
+    bonuses = [beta * _LEANS_ON_THE_NEXT_WORD.get(word.text, 1) for word in words[:-1]]
+    path = best_regions(logits, np.where([cut is None for cut in cuts], _NEVER_CUT, bonuses))
     weights = np.exp(logits - logits.max(2, keepdims=True))
     chances = np.take_along_axis(weights, path[..., None], 2)[..., 0] / weights.sum(2)
     edges = [0, *cuts, len(sentence)]

@@ -24,7 +24,7 @@ _PHOTOS, _CAPTIONS_A_PHOTO = 1000, 3
 _REGION_WEIGHTS = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0)
 _ALIGNMENT_WEIGHTS = (0.0, 0.001, 0.002, 0.003, 0.004, 0.006, 0.008, 0.012)
 _BETAS = (0.5, 1.0, 1.5, 2.0, 3.0, 4.0)
-_TRUE_PAIRS_CALLED_WEAK = 0.1
+_WRONG_PHOTOS_CALLED_WEAK = 0.99
 
 
 class _Trial(NamedTuple):
@@ -42,7 +42,7 @@ def tuned(part: Part, detector: Detector, datasets: Sequence[Dataset]) -> Part:
         chosen["blend"] = asdict(_best_blend([t for split in splits for t in _trials(aligner, detector, split)]))
     if grounded := [e for split in splits for e in split if any(s.phrases for s in e.grounded)]:
         outcomes = ground(aligner, grounded, cached_regions(detector, grounded), _BETAS)
-        merits = [outcome.correct.mean() + outcome.in_one_piece.mean() / 5 for outcome in outcomes]
+        merits = [outcome.correct.mean() + outcome.in_one_piece.mean() / 2 for outcome in outcomes]
         chosen["beta"] = _BETAS[int(np.argmax(merits))]
     return replace(part, config=part.config | chosen)
 
@@ -67,14 +67,20 @@ def _trials(aligner: Aligner, detector: Detector, examples: Sequence[Example]) -
 
 def _best_blend(trials: Sequence[_Trial]) -> Blend:
     typical = float(np.mean(trials[0].evidence.alignment[trials[0].relevant]))
-    best_true = [np.where(t.relevant, t.evidence.region, -1).max(1) for t in trials]
-    weak_below = min(float(np.quantile(scores, _TRUE_PAIRS_CALLED_WEAK)) for scores in best_true)
+    # The fewest words and the most: object names, where the data has them, and captions.
+    by_length = sorted(trials, key=lambda trial: np.mean([len(query.words) for query in trial.queries]))
+    weak = [_level_of_wrong_photos(trial) for trial in (by_length[0], by_length[-1])]
 
     def merit(blend: Blend) -> float:
         return sum(_precision(blend.combine(t.queries, t.evidence), t.relevant) for t in trials)
 
     weights = product(_REGION_WEIGHTS, _ALIGNMENT_WEIGHTS)
-    return max((Blend(*pair, round(typical, 3), round(weak_below, 4)) for pair in weights), key=merit)
+    return max((Blend(*pair, round(typical, 3), *weak) for pair in weights), key=merit)
+
+
+def _level_of_wrong_photos(trial: _Trial) -> float:
+    wrong = trial.evidence.region[~trial.relevant]
+    return round(float(np.quantile(wrong, _WRONG_PHOTOS_CALLED_WEAK)), 4) if len(wrong) else -1.0
 
 
 def _precision(scores: np.ndarray, relevant: np.ndarray) -> float:

@@ -104,7 +104,7 @@ def _train(command: argparse.ArgumentParser) -> None:
 def _eval(command: argparse.ArgumentParser) -> None:
     command.add_argument("task", choices=("retrieval", "captions", "grounding"))
     command.add_argument("--data", required=True, metavar="PATH", help="an annotation file or a data set's folder")
-    command.add_argument("--split", choices=("train", "dev", "test"), default="test", help="(default: test)")
+    command.add_argument("--split", choices=("train", "dev", "test"), help="(default: test, where there is one)")
 
 
 def _box(text: str) -> list[float]:

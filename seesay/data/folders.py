@@ -1,5 +1,6 @@
 """Find the photos under a folder, without opening any."""
 
+import logging
 import os
 import stat
 from collections import deque
@@ -9,6 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from seesay.errors import SeesayError
+
+log = logging.getLogger(__name__)
 
 PHOTO_EXTENSIONS = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"),
@@ -84,7 +87,10 @@ def expand_paths(paths: Iterable[Path]) -> list[Path]:
     expanded: list[Path] = []
     for path in paths:
         if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises under a forbidden parent)
-            expanded.extend(Path(photo.path) for photo in find_photos(path).photos)
+            listing = find_photos(path)
+            expanded.extend(Path(photo.path) for photo in listing.photos)
+            for unreadable, reason in listing.unreadable:
+                log.warning("Skipped %r: %s", unreadable, reason)
         else:
             expanded.append(path)
     return expanded

@@ -1,6 +1,7 @@
 """The (region, phrase) pairs that the aligner infers from captions, which teach the decoder to caption boxes."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from seesay.align.aligner import Aligner
 from seesay.align.grounding import sentence_logits
@@ -33,11 +34,12 @@ def infer_region_phrases(
 
 def as_phrase(words: list[str]) -> list[str]:
     """Without the words that tied it to its sentence: "and is wearing a red hat with" gives "a red hat"."""
-    while words and words[-1] in _NOT_A_START | ARTICLES:
-        words = words[:-1]
     while words and (words[0] in _NOT_A_START or _is_verb_before_object(words)):
         words = words[1:]
-    return words
+    words = list(takewhile(lambda word: word not in ("is", "are"), words))
+    while words and words[-1] in _NOT_A_START | ARTICLES:
+        words = words[:-1]
+    return [] if len(words) == 1 and words[0].endswith("ing") else words
 
 
 def _is_verb_before_object(words: list[str]) -> bool:

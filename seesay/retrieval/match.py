@@ -22,7 +22,9 @@ class SentenceIndex:
         """The numbers and scores of the best sentences, best first."""
         codes = photo["codes"]
         probes = np.column_stack([codes, np.ones(len(codes))]).astype(np.float32)
-        rows = np.unique(self._index.search(probes, min(shortlist_length(k, self._score), len(self._queries)))[1])
+        length = min(shortlist_length(k, self._score), len(self._queries))
+        by_photo, by_box = self._index.search(probes[:1], length)[1], self._index.search(probes[1:], 1 + length // 8)[1]
+        rows = np.union1d(by_photo, by_box[by_box >= 0])
         queries = [self._queries[row] for row in rows]
         scores = self._blend.combine(queries, weigh_evidence(queries, codes[None]), self._score)[:, 0]
         return [(int(rows[at]), float(scores[at])) for at in np.argsort(-scores, kind="stable")[:k]]

@@ -27,7 +27,7 @@ _SCORE_ALL_UP_TO = 128
 
 def shortlist_length(k: int, score: Score) -> int:
     # One vector stands for the alignment score less well than for the encoder's.
-    return (30 + 2 * k) * (8 if score == "alignment" else 1)
+    return (30 + 2 * k) * (4 if score == "alignment" else 1)
 
 
 class Library:
@@ -74,7 +74,7 @@ class Library:
     ) -> SearchResult:
         photos = self._store.regions(ids, self._detector.record)
         evidence = weigh_evidence([query], photos["codes"])
-        scores, weak = aligner.blend.combine([query], evidence, score)[0], aligner.blend.is_weak(evidence)[0]
+        scores, weak = aligner.blend.combine([query], evidence, score)[0], aligner.blend.is_weak([query], evidence)[0]
         best = np.argsort(-scores, kind="stable")[:k]
         found = aligner.snippets(query, photos[best]) if snippets else [[] for _ in best]
         hits = [

@@ -66,7 +66,7 @@ class _Shelf:
         """Whole photos keep their 8 bits a dimension; boxes get one."""
         width = sample.shape[-1]
         photos = faiss.index_factory(width, "SQ8_direct_signed", faiss.METRIC_INNER_PRODUCT)
-        boxes = faiss.index_factory(width, f"PQ{width // 4}x4fs", faiss.METRIC_INNER_PRODUCT)
+        boxes = faiss.IndexPQFastScan(width, width // 4, 4, faiss.METRIC_INNER_PRODUCT)
         boxes.pq.cp.min_points_per_centroid = 1
         boxes.train(sample[:, 1:].reshape(-1, width).astype(np.float32))
         return cls(np.empty(0, np.int64), photos, boxes)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
@@ -111,7 +111,7 @@ def descend(loss: Tensor, model: nn.Module, optimiser: torch.optim.Optimizer) ->
 
 
 def _moving_average(model: nn.Module, horizon: float) -> AveragedModel:
-    def update(averages: list[Tensor], weights: list[Tensor], count: Tensor | int) -> None:
+    def update(averages: Any, weights: Any, count: Tensor | int) -> None:
         torch._foreach_lerp_(averages, weights, 1 / min(horizon, 1 + int(count) / 4))
 
     return AveragedModel(model, multi_avg_fn=update)

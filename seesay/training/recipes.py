@@ -3,19 +3,21 @@
 import logging
 import shutil
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from seesay.data.dataset import Dataset, split_by_photo
 from seesay.data.formats import read_dataset
 from seesay.data.lines import read_corpus
 from seesay.encoder.base import DEFAULT_ENCODER, Encoder, load_encoder
 from seesay.errors import SeesayError, UsageError
 from seesay.locations import SHIPPED_MODEL, PathLike, as_path, as_paths
 from seesay.model import Model, matching_part
-from seesay.parts import PART_NAMES, Part
+from seesay.parts import PART_NAMES, Part, load_part
 from seesay.runtime.device import choose_device
 from seesay.training.job import Job
-from seesay.training.settings import DetectorSettings, parse_settings
+from seesay.training.settings import DetectorSettings, Settings, parse_settings
 
 log = logging.getLogger(__name__)
 
@@ -33,39 +35,32 @@ def train(
 ) -> dict[str, dict[str, Any]]:
     """Train the recipe's parts into `out`, with the earlier parts that they read: those of `model` where they
     fit, and newly trained ones where they do not. Returns the record of each part that was trained."""
-    return _run(
-        recipe,
-        as_paths(data),
-        as_path(out),
-        as_paths(corpus),
-        settings,
-        as_path(model) if model else None,
-        device,
-    )
-
-
-def _run(
-    recipe: str,
-    data: Sequence[Path],
-    out: Path,
-    corpora: Sequence[Path],
-    changes: Mapping[str, object],
-    base: Path | None,
-    device: str | None,
-) -> dict[str, dict[str, Any]]:
     if recipe not in RECIPES:
         raise UsageError(f"unknown recipe {recipe!r}; choose from {', '.join(RECIPES)}")
-    settings = parse_settings(changes)
-    encoder_name = settings.encoder or (Model(base).part("detector").config["encoder"] if base else DEFAULT_ENCODER)
-    if Path(encoder_name).is_dir():
-        encoder_name = str(Path(encoder_name).resolve())
-    device, base = choose_device(device), base or SHIPPED_MODEL
-    job = Job([read_dataset(path) for path in data], [s for path in corpora for s in read_corpus(path)], out)
-    if not (job.train and job.dev):
-        raise SeesayError("training needs photos in both the train and dev splits; give the data set's folder")
+    parsed, out, device = parse_settings(settings), as_path(out), choose_device(device)
+    if not model and "detector" not in RECIPES[recipe] and load_part(out, "detector"):
+        model = out
+    base = as_path(model) if model else SHIPPED_MODEL
+    name = parsed.encoder or (Model(base, device).part("detector").config["encoder"] if model else DEFAULT_ENCODER)
+    datasets = [_with_dev_split(read_dataset(path), path) for path in as_paths(data)]
+    job = Job(datasets, [sentence for path in as_paths(corpus) for sentence in read_corpus(path)], out)
     out.mkdir(parents=True, exist_ok=True)
-    encoder = load_encoder(encoder_name, device)
+    encoder = load_encoder(str(Path(name).resolve()) if Path(name).is_dir() else name, device)
+    trained = _train_parts(recipe, job, encoder, parsed, base)
+    shutil.rmtree(job.checkpoints, ignore_errors=True)
+    return {part.name: part.trained for part in trained}
 
+
+def _with_dev_split(dataset: Dataset, path: Path) -> Dataset:
+    if dataset.train and not dataset.dev:
+        held_out = split_by_photo(dataset.name, dataset.train)
+        dataset = replace(dataset, train=held_out.train + held_out.test, dev=held_out.dev)
+    if not (dataset.train and dataset.dev):
+        raise SeesayError(f"{path} has {len(dataset.train)} photos in its train split; training needs at least 3")
+    return dataset
+
+
+def _train_parts(recipe: str, job: Job, encoder: Encoder, settings: Settings, base: Path) -> list[Part]:
     from seesay.align.aligner import Aligner
     from seesay.align.training import train_aligner
     from seesay.detectors.detector import Detector
@@ -85,10 +80,9 @@ def _run(
         reads = parts[-1].fingerprint if parts else encoder.fingerprint
         if name in wanted or not (part := matching_part(name, reads, base)):
             trained.append(part := trainers[name]())
-        part.save(out)
+        part.save(job.out)
         parts.append(part)
-    shutil.rmtree(job.checkpoints, ignore_errors=True)
-    return {part.name: part.trained for part in trained}
+    return trained
 
 
 def _make_detector(job: Job, encoder: Encoder, settings: DetectorSettings, base: Path, required: bool) -> Part:
