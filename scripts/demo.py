@@ -22,9 +22,9 @@ def main() -> int:
         if not (photos / name).exists():
             shutil.copyfile(str(files("skimage") / "data" / name), photos / name)
 
-    sentence = "A smiling woman in an orange suit with a black helmet, next to a flag"
+    sentence = "A smiling woman in an orange suit with a black helmet"
     for command in (
-        ["search", "a spoon next to a cup of coffee", photos, "-k", "3", "--draw", pictures / "search"],
+        ["search", "a cup of coffee with a spoon", photos, "-k", "3", "--draw", pictures / "search"],
         ["align", photos / "astronaut.png", sentence, "--draw", pictures / "align.png"],
         ["caption", photos, "--regions", "--draw", pictures / "caption"],
     ):

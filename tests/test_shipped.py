@@ -54,10 +54,10 @@ def test_hits_are_weak_only_where_nothing_matches(shipped, samples):
     assert [hit.weak for hit in shipped.search("a cup of coffee", samples).results] == [False, True, True, True]
 
 
-def test_the_flag_is_found_on_the_left(shipped, samples):
-    woman, *_, flag = shipped.align(samples / "astronaut.png", "A woman next to a flag").snippets
-    assert (woman.text, flag.text) == ("A woman", "next to a flag")
-    assert flag.box[2] < 160 < woman.box[2]
+def test_a_helmet_is_found_in_its_corner(shipped, samples):
+    *_, helmet = shipped.align(samples / "astronaut.png", "A woman in an orange suit with a black helmet").snippets
+    assert helmet.text == "with a black helmet"
+    assert helmet.box == pytest.approx((285, 340, 510, 512), abs=30)
 
 
 def test_captions_name_the_subject(shipped, samples):

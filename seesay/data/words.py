@@ -15,10 +15,10 @@ LINKING_WORDS = frozenset(
 )
 AUXILIARIES = frozenset(["is", "are", "has", "have", "being", "'s"])
 _MAY_END = frozenset(
-    """around behind by down her inside off on out outside over past up it another him along
-    above below in""".split()  # noqa: SIM905
+    ["above", "another", "around", "behind", "below", "by", "down", "her", "inside", "off", "out", "outside", "up"]
 )
-CANNOT_END = (ARTICLES | LINKING_WORDS | AUXILIARIES) - _MAY_END
+_NEED_AN_OBJECT = frozenset(["wearing", "wears", "holding", "holds", "carrying", "carries", "dressed"])
+CANNOT_END = (ARTICLES | LINKING_WORDS | AUXILIARIES | _NEED_AN_OBJECT) - _MAY_END
 
 
 class Word(NamedTuple):
