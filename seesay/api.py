@@ -32,6 +32,7 @@ from seesay.retrieval.match import SentenceIndex
 from seesay.retrieval.search import Library
 from seesay.retrieval.store import INDEX_FILE, Store
 from seesay.retrieval.update import update_index
+from seesay.runtime.threads import small_products_on_one_thread
 
 log = logging.getLogger(__name__)
 Item = TypeVar("Item")
@@ -85,7 +86,7 @@ class Seesay:
 
         def search_batch(batch: list[str]) -> list[SearchResult]:
             read = self.model.aligner.read(batch)
-            with store.reading():
+            with store.reading(), small_products_on_one_thread(self.model.device):
                 return self._current_library(root).search(self.model.aligner, read, k, score)
 
         return (result for batch in _batches(queries) for result in search_batch(batch))
@@ -159,8 +160,9 @@ class Seesay:
 
     def _align(self, path: str, photo: Regions, query: Query) -> Alignment:
         aligner = self.model.aligner
-        score = aligner.blend.combine([query], weigh_evidence([query], photo["codes"]))
-        return Alignment(path, query.text, score.item(), aligner.snippets(query, photo)[0])
+        with small_products_on_one_thread(self.model.device):
+            score = aligner.blend.combine([query], weigh_evidence([query], photo["codes"]))
+            return Alignment(path, query.text, score.item(), aligner.snippets(query, photo)[0])
 
     def _caption(self, paths: list[Path], regions: bool, box: Sequence[float] | None) -> Iterator[Caption | Failure]:
         if box is not None and not (len(box) == 4 and np.isfinite(box).all() and box[0] < box[2] and box[1] < box[3]):

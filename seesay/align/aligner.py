@@ -18,6 +18,7 @@ from seesay.encoder.base import Encoder
 from seesay.parts import Part
 from seesay.results import Snippet
 from seesay.runtime.network import Blueprint, Network, fingerprint, load_network, to_numpy
+from seesay.runtime.threads import small_products_on_one_thread
 
 if TYPE_CHECKING:
     from torch import nn
@@ -40,7 +41,10 @@ class Aligner:
         """`sentence_vectors` are the encoder's, for a caller that has them already."""
         if sentence_vectors is None:
             sentence_vectors = self.encoder.encode_sentences(sentences)
-        sentence_vectors = to_code_space(sentence_vectors)
+        with small_products_on_one_thread(self.encoder.device):
+            return self._read(sentences, to_code_space(sentence_vectors))
+
+    def _read(self, sentences: Sequence[str], sentence_vectors: np.ndarray) -> list[Query]:
         words = [find_words(sentence) for sentence in sentences]
         by_length = defaultdict(list)
         for row, found in enumerate(words):

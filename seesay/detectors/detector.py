@@ -19,6 +19,7 @@ from seesay.errors import PhotoError
 from seesay.parts import Part
 from seesay.runtime.device import core_count
 from seesay.runtime.network import Array, Blueprint, Network, load_network, to_numpy
+from seesay.runtime.threads import small_products_on_one_thread
 
 if TYPE_CHECKING:
     from torch import nn
@@ -107,7 +108,8 @@ class Detector:
 
     def _pool(self, photos: Sequence[Photo], tokens: Array, boxes: Array, scores: Array) -> Regions:
         regions = np.empty(len(photos), self.record)
-        regions["codes"] = encode_vectors(to_numpy(self._pooling(tokens, boxes)[0]))
+        with small_products_on_one_thread(self.encoder.device):
+            regions["codes"] = encode_vectors(to_numpy(self._pooling(tokens, boxes)[0]))
         regions["boxes"][:, 0], regions["boxes"][:, 1:] = (0, 0, 1, 1), to_numpy(boxes)
         regions["scores"][:, 0], regions["scores"][:, 1:] = 1, to_numpy(scores)
         regions["size"] = [photo.size for photo in photos]
