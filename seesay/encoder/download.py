@@ -7,8 +7,6 @@ from pathlib import Path
 
 from seesay.errors import SeesayError
 
-log = logging.getLogger(__name__)
-
 
 def pretrained_folder(name: str, files: Sequence[str], revision: str | None = None) -> Path:
     """The folder that holds `files`. The network is touched only if some are not on this machine."""
@@ -18,13 +16,15 @@ def pretrained_folder(name: str, files: Sequence[str], revision: str | None = No
         return Path(name).resolve()
 
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
     try:
         cached = [try_to_load_from_cache(name, file, revision=revision) for file in files]
         if all(isinstance(path, str) for path in cached):
             return Path(str(cached[0])).parent
         logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+        # With no network this fails at once, where a download would retry in silence for half a minute.
+        get_hf_file_metadata(hf_hub_url(name, files[0], revision=revision))
         paths = [hf_hub_download(name, file, revision=revision) for file in files]
     except Exception as error:  # The hub's client raises its own, its HTTP library's and the system's errors.
         raise SeesayError(f"cannot download {name} from huggingface.co: {_cause(error)}") from error
