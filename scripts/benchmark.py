@@ -2,6 +2,7 @@
 
 speed    indexing, queries and whole commands against SigLIP 2 under transformers and ONNX Runtime, and the
          paper's way; the contenders take turns
+queries  the same without indexing, in half the time
 quality  what the CPU's speed-ups cost, as paired differences from the plain float32 path
 scale    every command and API call on libraries of 10, 1,000 and 10,000 photos
 

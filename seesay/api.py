@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -38,7 +39,7 @@ log = logging.getLogger(__name__)
 Item = TypeVar("Item")
 
 MAX_SENTENCE_CHARACTERS = 10_000
-_BATCH = 128
+_BATCH, _FEW = 128, 32
 
 
 class Seesay:
@@ -86,7 +87,8 @@ class Seesay:
 
         def search_batch(batch: list[str]) -> list[SearchResult]:
             read = self.model.aligner.read(batch)
-            with store.reading(), small_products_on_one_thread(self.model.device):
+            threads = small_products_on_one_thread(self.model.device) if len(batch) < _FEW else nullcontext()
+            with store.reading(), threads:
                 return self._current_library(root).search(self.model.aligner, read, k, score)
 
         return (result for batch in _batches(queries) for result in search_batch(batch))
@@ -162,7 +164,7 @@ class Seesay:
         aligner = self.model.aligner
         with small_products_on_one_thread(self.model.device):
             score = aligner.blend.combine([query], weigh_evidence([query], photo["codes"]))
-            return Alignment(path, query.text, score.item(), aligner.snippets(query, photo)[0])
+            return Alignment(path, query.text, score.item(), aligner.snippets(query, photo, aligner.keys(photo))[0])
 
     def _caption(self, paths: list[Path], regions: bool, box: Sequence[float] | None) -> Iterator[Caption | Failure]:
         if box is not None and not (len(box) == 4 and np.isfinite(box).all() and box[0] < box[2] and box[1] < box[3]):

@@ -43,6 +43,17 @@ def test_align_match_and_search_give_one_score(app, photos):
     assert [(s.text, s.box) for s in hit.snippets] == [(s.text, s.box) for s in unindexed.snippets]
 
 
+def test_a_file_of_queries_answers_as_each_query_does_alone(app, photos):
+    queries = [f"a {left} block and a {right} block" for left in toys.COLOURS for right in toys.COLOURS] * 3
+    together = list(app.search_many(queries, photos, k=2))
+    for query, result in list(zip(queries, together, strict=True))[-5:]:
+        app.close()
+        alone = app.search(query, k=2).results
+        assert [(h.path, [s.box for s in h.snippets]) for h in result.results] == [
+            (h.path, [s.box for s in h.snippets]) for h in alone
+        ]
+
+
 def test_match_ranks_sentences_and_lists_each_once(app, photos):
     sentences = ["a green block and a yellow block", "a red block and a blue block"] * 2
     results = app.match(photos / "red-blue.jpg", sentences, score="alignment").results

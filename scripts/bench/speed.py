@@ -55,7 +55,7 @@ def _time(method: str, inputs: Sequence[object]) -> float:
     return seconds(lambda: [getattr(_contender, method)(argument) for argument in inputs])
 
 
-def run(data: Path, scratch: Path) -> None:
+def run(data: Path, scratch: Path, with_indexing: bool = True) -> None:
     import faiss
     from huggingface_hub import snapshot_download
 
@@ -89,16 +89,17 @@ def run(data: Path, scratch: Path) -> None:
         return title, take_turns({name: partial(turn, name) for name in NAMES[:3]}, _ROUNDS)
 
     warm_up = enlarged_photos(coco[-2:], (640, 480), scratch / "warm-up")
-    for name in NAMES:
-        timed(name, "index", [warm_up])
+    names = NAMES if with_indexing else NAMES[:3]
+    for name in names:
+        timed(name, "index", [warm_up] * with_indexing)
         timed(name, "search", [queries[-1:], queries[-4:]])
+    sizes = {"Index a 640 x 480 photo": (640, 480), "Index a 12-megapixel photo": (4000, 3000)}
     rows = [
-        indexing("Index a 640 x 480 photo", (640, 480)),
-        indexing("Index a 12-megapixel photo", (4000, 3000)),
+        *(indexing(title, size) for title, size in sizes.items() if with_indexing),
         querying("Warm query, one at a time", _SINGLE_QUERIES, 1),
         querying("Warm query, in a file of them", _FILE_QUERIES, _FILE_QUERIES),
     ]
-    memory = {name: worker.submit(peak_memory).result() for name, worker in workers.items()}
+    memory = {name: workers[name].submit(peak_memory).result() for name in names}
     timed(_OURS, "caption", [warm_up])
     captioning = {_OURS: lambda _: timed(_OURS, "caption", [scratch / "photos"], _LIBRARY)}
     rows.append(("Caption an indexed photo, in a batch", take_turns(captioning, _ROUNDS)))
@@ -117,7 +118,7 @@ def run(data: Path, scratch: Path) -> None:
 
     rows.append(("One search command", take_turns({n: partial(one_command, n) for n in commands}, _ROUNDS)))
     print_table(["Milliseconds", *NAMES], ([title, *(_cell(times, name) for name in NAMES)] for title, times in rows))
-    peak_rows = ("Indexing and querying", memory), ("One search command", peaks)
+    peak_rows = ("Indexing and querying" if with_indexing else "Querying", memory), ("One search command", peaks)
     print_table(["Peak MB", *NAMES], ([t, *(f"{mb[n]:.0f}" if n in mb else "" for n in NAMES)] for t, mb in peak_rows))
 
 

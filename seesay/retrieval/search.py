@@ -13,8 +13,9 @@ import numpy as np
 from seesay.align.aligner import Aligner
 from seesay.align.scoring import Query, Score, weigh_evidence
 from seesay.detectors.detector import Detector
+from seesay.detectors.regions import Regions
 from seesay.errors import SeesayError
-from seesay.results import Hit, SearchResult
+from seesay.results import Hit, SearchResult, Snippet
 from seesay.retrieval.store import Store
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _SCORE_ALL_UP_TO = 128
+_MOST_KEYS_KEPT = 4096
 
 
 def shortlist_length(k: int, score: Score) -> int:
@@ -37,6 +39,7 @@ class Library:
         self.state, self.folder = store.state(), folder
         self._store, self._detector = store, detector
         self._encoded_by, self._ids = _best_covered(store, detector, folder)
+        self._keys: dict[int, np.ndarray] = {}
 
     def search(
         self, aligner: Aligner, queries: Sequence[Query], k: int, score: Score, snippets: bool = True
@@ -76,13 +79,23 @@ class Library:
         evidence = weigh_evidence([query], photos["codes"])
         scores, weak = aligner.blend.combine([query], evidence, score)[0], aligner.blend.is_weak([query], evidence)[0]
         best = np.argsort(-scores, kind="stable")[:k]
-        found = aligner.snippets(query, photos[best]) if snippets else [[] for _ in best]
+        found: list[list[Snippet]] = [[] for _ in best]
+        if snippets:
+            found = aligner.snippets(query, photos[best], self._keys_of(aligner, ids[best].tolist(), photos[best]))
         hits = [
             Hit(path, float(scores[row]), bool(weak[row]), found[rank])
             for rank, row in enumerate(best)
             for path in self._store.paths_of(int(ids[row]), self.folder)
         ]
         return SearchResult(query.text, sorted(hits, key=lambda hit: (-hit.score, hit.path))[:k])
+
+    def _keys_of(self, aligner: Aligner, ids: list[int], photos: Regions) -> np.ndarray:
+        """A photo's keys do not depend on the query, and the same photos come up again as a search is refined."""
+        if len(self._keys) > _MOST_KEYS_KEPT:
+            self._keys.clear()
+        if new := [row for row, id_ in enumerate(ids) if id_ not in self._keys]:
+            self._keys.update(zip((ids[row] for row in new), aligner.keys(photos[new]), strict=True))
+        return np.stack([self._keys[id_] for id_ in ids])
 
 
 def _best_covered(store: Store, detector: Detector, folder: Path | None) -> tuple[str, np.ndarray]:
