@@ -158,7 +158,9 @@ class Seesay:
                 yield Failure(str(path), str(photo))
                 continue
             index = index or SentenceIndex(self.model.aligner.read(distinct), self.model.aligner.blend, score)
-            yield MatchResult(str(path), [SentenceHit(distinct[row], fit) for row, fit in index.best(photo, k)])
+            with small_products_on_one_thread(self.model.device):
+                best = index.best(photo, k)
+            yield MatchResult(str(path), [SentenceHit(distinct[row], fit) for row, fit in best])
 
     def _align(self, path: str, photo: Regions, query: Query) -> Alignment:
         aligner = self.model.aligner

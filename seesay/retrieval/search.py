@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -46,7 +47,8 @@ class Library:
     ) -> list[SearchResult]:
         if not len(self._ids):
             return [SearchResult(query.text, []) for query in queries]
-        length = shortlist_length(k, score)
+        # The larger the library, the more photos crowd in just below the best.
+        length = shortlist_length(k, score) * min(4, math.ceil(len(self._ids) / 1200))
         if len(self._ids) <= max(length, _SCORE_ALL_UP_TO):
             candidates = [self._ids] * len(queries)
         else:
