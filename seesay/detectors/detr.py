@@ -13,7 +13,6 @@ from seesay.encoder.download import pretrained_folder
 from seesay.runtime.device import torch_device
 from seesay.runtime.network import Array
 
-DEFAULT_DETR = "facebook/detr-resnet-50"
 DETR_FILES = ("config.json", "model.safetensors")
 _IMAGENET_MEAN, _IMAGENET_DEVIATION = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
 _LONGEST_TO_SHORTEST = 5 / 3
