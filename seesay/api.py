@@ -12,7 +12,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from seesay.align.scoring import SCORES, Query, Score, weigh_evidence
+from seesay.align.scoring import SCORES, Query, Score
 from seesay.data.folders import expand_paths
 from seesay.detectors.regions import BOXES, Regions, pixel_box
 from seesay.errors import PhotoError, SeesayError, UsageError
@@ -165,7 +165,7 @@ class Seesay:
     def _align(self, path: str, photo: Regions, query: Query) -> Alignment:
         aligner = self.model.aligner
         with small_products_on_one_thread(self.model.device):
-            score = aligner.blend.combine([query], weigh_evidence([query], photo["codes"]))
+            score = aligner.blend.rate([query], photo["codes"]).scores
             return Alignment(path, query.text, score.item(), aligner.snippets(query, photo, aligner.keys(photo))[0])
 
     def _caption(self, paths: list[Path], regions: bool, box: Sequence[float] | None) -> Iterator[Caption | Failure]:

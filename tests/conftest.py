@@ -1,5 +1,6 @@
 import json
 import os
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -24,9 +25,15 @@ TOY_SETTINGS = {
 }
 
 
+@pytest.fixture(scope="session")
+def workshop(tmp_path_factory):
+    """Name a folder in SEESAY_TEST_KEEP, and the toy model and its graphs are made once for many runs."""
+    return Path(os.environ.get("SEESAY_TEST_KEEP") or tmp_path_factory.mktemp("toys"))
+
+
 @pytest.fixture(scope="session", autouse=True)
-def own_cache(tmp_path_factory):
-    os.environ["SEESAY_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+def own_cache(workshop):
+    os.environ["SEESAY_CACHE"] = str(workshop / "cache")
 
 
 @pytest.fixture(autouse=True)
@@ -35,22 +42,27 @@ def own_default_index(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def toy_encoder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("encoder")
-    reference = toys.write_siglip(folder)
-    toys.write_tokenizer(folder)
-    return SimpleNamespace(name=str(folder), reference=reference)
+def toy_encoder(workshop):
+    folder = workshop / "encoder"
+    if not folder.exists():
+        folder.mkdir(parents=True)
+        toys.write_siglip(folder)
+        toys.write_tokenizer(folder)
+    return SimpleNamespace(name=str(folder))
 
 
 @pytest.fixture(scope="session")
-def toy_data(tmp_path_factory):
-    return toys.write_flickr8k(tmp_path_factory.mktemp("data") / "flickr8k")
+def toy_data(workshop):
+    folder = workshop / "flickr8k"
+    return folder if folder.exists() else toys.write_flickr8k(folder)
 
 
 @pytest.fixture(scope="session")
-def toy_model(tmp_path_factory, toy_encoder, toy_data):
-    folder = tmp_path_factory.mktemp("model")
-    seesay.train("all", toy_data, folder, settings=TOY_SETTINGS | {"encoder": toy_encoder.name}, device="cpu")
+def toy_model(workshop, request):
+    folder = workshop / "model"
+    if not (folder / "captioner.json").exists():
+        settings = TOY_SETTINGS | {"encoder": request.getfixturevalue("toy_encoder").name}
+        seesay.train("all", request.getfixturevalue("toy_data"), folder, settings=settings, device="cpu")
     return folder
 
 

@@ -23,7 +23,15 @@ seeds = st.integers(0, 2**31)
 def random_query(random, words, width=8, familiar=True):
     text = " ".join("w" * words)
     vectors = random.standard_normal((1 + words, width), np.float32)
-    return Query(text, find_words(text), vectors[0], vectors[1:], random.random(), None, np.full(words, familiar))
+    return Query(
+        text,
+        find_words(text),
+        vectors[0],
+        vectors[1:],
+        random.random(),
+        random.standard_normal((words, 3)),
+        np.full(words, familiar),
+    )
 
 
 def test_each_word_takes_its_best_region_even_when_all_are_negative():
@@ -91,6 +99,12 @@ def test_chunked_evidence_equals_a_plain_loop(seed, lengths, photos):
         assert [part[row, column] for part in evidence] == pytest.approx(
             [cosines[0], max(cosines), alignment], abs=1e-3
         )
+
+
+def test_a_stored_query_comes_back_whole():
+    query = random_query(np.random.default_rng(0), 3)
+    restored = Query.from_bytes("one two three", query.to_bytes())
+    np.testing.assert_equal(vars(restored) | {"text": query.text, "words": query.words}, vars(query))
 
 
 def test_alignment_fades_out_of_the_blend_for_unfamiliar_words():

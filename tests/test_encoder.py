@@ -5,6 +5,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from transformers import SiglipModel
 
 from seesay.encoder.base import load_encoder
 from seesay.encoder.download import pretrained_folder
@@ -17,14 +18,19 @@ PIXELS = np.random.default_rng(0).integers(0, 256, (3, 64, 64, 3), np.uint8)
 SENTENCES = ["A Red block", "blue " * 100, "一只狗"]
 
 
+@pytest.fixture(scope="module")
+def reference(toy_encoder):
+    return SiglipModel.from_pretrained(toy_encoder.name).eval()
+
+
 def cosines(first, second):
     return torch.cosine_similarity(torch.as_tensor(first), torch.as_tensor(second), dim=-1)
 
 
 @pytest.mark.parametrize(("device", "least"), [(PLAIN_CPU, 0.99999), ("cpu", 0.998)])
 @torch.no_grad()
-def test_towers_agree_with_transformers(toy_encoder, device, least):
-    encoder, reference = load_encoder(toy_encoder.name, device), toy_encoder.reference
+def test_towers_agree_with_transformers(toy_encoder, reference, device, least):
+    encoder = load_encoder(toy_encoder.name, device)
     wanted = reference.vision_model(torch.tensor(PIXELS).permute(0, 3, 1, 2) / 127.5 - 1)
     tokens = torch.tensor(to_numpy(encoder.encode_pixels(PIXELS)))
     assert cosines(tokens, wanted.last_hidden_state).min() > least
@@ -34,10 +40,10 @@ def test_towers_agree_with_transformers(toy_encoder, device, least):
 
 
 @torch.no_grad()
-def test_a_box_on_one_patch_pools_as_the_head_does_that_patch_alone(toy_encoder):
+def test_a_box_on_one_patch_pools_as_the_head_does_that_patch_alone(toy_encoder, reference):
     tokens = torch.randn(2, 64, 64, generator=torch.Generator().manual_seed(0))
     pooled = load_encoder(toy_encoder.name, "cpu").pooling_head()(tokens, tokens[:, 5:6])
-    torch.testing.assert_close(pooled[:, 1], toy_encoder.reference.vision_model.head(tokens[:, 5:6]))
+    torch.testing.assert_close(pooled[:, 1], reference.vision_model.head(tokens[:, 5:6]))
 
 
 def test_the_fingerprint_follows_the_weights_and_not_the_device(toy_encoder, tmp_path):

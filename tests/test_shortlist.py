@@ -2,7 +2,7 @@ import faiss
 import numpy as np
 import pytest
 
-from seesay.align.scoring import Blend, weigh_evidence
+from seesay.align.scoring import Blend
 from seesay.retrieval import shortlist
 from seesay.retrieval.match import SentenceIndex
 from seesay.retrieval.shortlist import Shortlist
@@ -80,5 +80,5 @@ def test_the_sentence_shortlist_finds_what_scoring_every_sentence_does(score):
     queries = [random_query(random, 1 + n % 2, 64) for n in range(1500)]
     codes = CODES[:1] // 2 + CODES[1, 0] // 2  # A photo's regions resemble one another.
     blend, photo = Blend(0.3, 0.05, 1.0), {"codes": codes[0]}
-    wanted = np.argsort(-blend.combine(queries, weigh_evidence(queries, codes), score)[:, 0])[:3]
+    wanted = np.argsort(-blend.rate(queries, codes, score).scores[:, 0])[:3]
     assert [row for row, _ in SentenceIndex(queries, blend, score).best(photo, 3)] == wanted.tolist()

@@ -72,7 +72,6 @@ def write_siglip(folder, tower=TINY, side=64, patch=8, seed=0):
                 parameter += 0.05 * torch.randn_like(parameter)
     model.save_pretrained(folder)
     (folder / "tokenizer.model").touch()
-    return model
 
 
 def write_tokenizer(folder):

@@ -7,7 +7,6 @@ import torch
 
 from bench.timing import print_table
 from seesay.align.grounding import ground
-from seesay.align.scoring import weigh_evidence
 from seesay.data.dataset import Example
 from seesay.data.formats import read_dataset
 from seesay.detectors.cached import cached_regions
@@ -35,7 +34,7 @@ def _outcomes(model: Model, examples: list[Example]) -> dict[str, Outcomes]:
     photos = cached_regions(model.detector, examples)
     queries, owners = caption_queries(model, examples)
     if model.device == PLAIN_CPU:
-        ranks = true_ranks(model.aligner.blend.combine(queries, weigh_evidence(queries, photos["codes"])), owners)
+        ranks = true_ranks(model.aligner.blend.rate(queries, photos["codes"]).scores, owners)
     else:
         ranks = photo_ranks(model, photos, queries, owners, "blend")
     (grounding,) = ground(model.aligner, examples, photos, [model.aligner.beta])

@@ -11,7 +11,6 @@ import numpy as np
 from bench.libraries import indexed_library
 from bench.timing import print_table, run_command, seconds
 from seesay import Seesay
-from seesay.align.scoring import weigh_evidence
 from seesay.data.dataset import objects_present
 from seesay.data.formats import read_dataset
 from seesay.detectors.regions import Regions
@@ -84,6 +83,6 @@ def _calls(app: Seesay, photos: Path, sentences: list[str]) -> dict[str, str]:
 
 def _recall(app: Seesay, regions: Regions, texts: list[str]) -> str:
     queries = app.model.aligner.read(texts)
-    exact = np.argsort(-app.model.aligner.blend.combine(queries, weigh_evidence(queries, regions["codes"])))[:, :10]
+    exact = np.argsort(-app.model.aligner.blend.rate(queries, regions["codes"]).scores)[:, :10]
     found = ([int(Path(hit.path).stem) for hit in result.results] for result in app.search_many(texts))
     return f"{np.mean([np.isin(best, rows).mean() for best, rows in zip(exact, found, strict=True)]):.1%}"

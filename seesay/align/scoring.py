@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
+from safetensors import numpy as safetensors_numpy
 
-from seesay.data.words import Word
+from seesay.data.words import Word, find_words
 from seesay.detectors.regions import REGIONS
 
 Score = Literal["blend", "alignment", "photo"]
@@ -28,6 +29,23 @@ class Query:
     pointers: np.ndarray
     familiar: np.ndarray
     """Whether the aligner saw each word paired with photos."""
+
+    def to_bytes(self) -> bytes:
+        """All but the text. Only the aligner that read it can use it."""
+        arrays = {name: np.array(value) for name, value in vars(self).items() if name not in ("text", "words")}
+        return safetensors_numpy.save(arrays)
+
+    @classmethod
+    def from_bytes(cls, text: str, stored: bytes) -> "Query":
+        arrays = safetensors_numpy.load(stored)
+        return cls(text, find_words(text), offset=float(arrays.pop("offset")), **arrays)
+
+
+class Rating(NamedTuple):
+    """Each (sentences, photos)."""
+
+    scores: np.ndarray
+    weak: np.ndarray
 
 
 class Evidence(NamedTuple):
@@ -73,6 +91,10 @@ class Blend:
     weak_word: float = -1.0
     weak_sentence: float = -1.0
     """A hit is weak if its best region's cosine is below a point between these: single words score lower."""
+
+    def rate(self, queries: Sequence[Query], codes: np.ndarray, score: Score = "blend") -> Rating:
+        evidence = weigh_evidence(queries, codes)
+        return Rating(self.combine(queries, evidence, score), self.is_weak(queries, evidence))
 
     def combine(self, queries: Sequence[Query], evidence: Evidence, score: Score = "blend") -> np.ndarray:
         if score != "blend":

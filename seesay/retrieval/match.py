@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from seesay.align.scoring import Blend, Query, Score, weigh_evidence
+from seesay.align.scoring import Blend, Query, Score
 from seesay.retrieval.search import shortlist_length
 
 
@@ -26,5 +26,5 @@ class SentenceIndex:
         by_photo, by_box = self._index.search(probes[:1], length)[1], self._index.search(probes[1:], 1 + length // 8)[1]
         rows = np.union1d(by_photo, by_box[by_box >= 0])
         queries = [self._queries[row] for row in rows]
-        scores = self._blend.combine(queries, weigh_evidence(queries, codes[None]), self._score)[:, 0]
+        scores = self._blend.rate(queries, codes[None], self._score).scores[:, 0]
         return [(int(rows[at]), float(scores[at])) for at in np.argsort(-scores, kind="stable")[:k]]

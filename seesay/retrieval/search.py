@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from seesay.align.aligner import Aligner
-from seesay.align.scoring import Query, Score, weigh_evidence
+from seesay.align.scoring import Query, Score
 from seesay.detectors.detector import Detector
 from seesay.detectors.regions import Regions
 from seesay.errors import SeesayError
@@ -78,8 +78,7 @@ class Library:
         self, aligner: Aligner, query: Query, ids: np.ndarray, k: int, score: Score, snippets: bool
     ) -> SearchResult:
         photos = self._store.regions(ids, self._detector.record)
-        evidence = weigh_evidence([query], photos["codes"])
-        scores, weak = aligner.blend.combine([query], evidence, score)[0], aligner.blend.is_weak([query], evidence)[0]
+        (scores,), (weak,) = aligner.blend.rate([query], photos["codes"], score)
         best = np.argsort(-scores, kind="stable")[:k]
         found: list[list[Snippet]] = [[] for _ in best]
         if snippets:
