@@ -192,7 +192,7 @@ def test_a_cut_heic(heic):
 
 def test_heic_without_the_extra(heic, monkeypatch):
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    with pytest.raises(PhotoError, match=r"pip install 'seesay\[heic\]'"):
+    with pytest.raises(PhotoError, match=r"pip install pillow-heif$"):
         read_photo(heic)
 
 

@@ -1,25 +1,18 @@
 """Read one photo file as upright sRGB pixels, as cheaply as the caller's needs allow."""
 
 import math
-import os
-import stat
 import threading
-import warnings
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from seesay.data.colour import blendable_mode, to_srgb
+from seesay.data.opening import MAX_PIXELS, Refusal, open_file, open_image
 from seesay.errors import PhotoError
 
-MAX_PIXELS = 250_000_000
-
-_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "AVIF", "TIFF")  # JPEG covers MPO
-_HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"hevm", b"hevs", b"mif1", b"msf1")
 _TOO_LARGE = f"larger than the limit of {MAX_PIXELS // 10**6} megapixels"
 _BAND_PIXELS = 4_000_000
 _HUGE_PIXELS = 64_000_000
@@ -36,13 +29,6 @@ _TURN_UPRIGHT = {
 }
 _SIDEWAYS = (5, 6, 7, 8)
 
-# Pillow offers both settings only for the whole process, and changing them per call would race between
-# threads. Its own pixel limit is below what phones make; its warnings are about metadata that we do without.
-if Image.MAX_IMAGE_PIXELS is not None:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
-warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
-
 
 @dataclass(frozen=True)
 class Photo:
@@ -52,17 +38,13 @@ class Photo:
     size: tuple[int, int]
 
 
-class _Refusal(Exception):
-    """A cause, worded for the user."""
-
-
 def read_photo(path: Path, min_side: int | None = None) -> Photo:
     """Decode a photo, or raise PhotoError. Safe to call from many threads.
 
     With `min_side`, the image may come back smaller, but no side is reduced to less than that.
     """
     try:
-        with _open_file(Path(path)) as file, _open_image(file) as image:
+        with open_file(Path(path)) as file, open_image(file) as image:
             return _decode(image, min_side)
     except Exception as error:  # Decoders report damage with almost any type of exception.
         raise PhotoError(f"{path}: {_cause(error)}") from error
@@ -73,54 +55,10 @@ def squash(photo: Photo, side: int) -> np.ndarray:
     return np.array(photo.image.resize((side, side), Image.Resampling.BILINEAR))
 
 
-def _open_file(path: Path) -> BinaryIO:
-    status = path.stat()
-    if stat.S_ISDIR(status.st_mode):
-        raise _Refusal("a folder, not a photo")
-    if not stat.S_ISREG(status.st_mode):  # Opening a pipe would wait for ever.
-        raise _Refusal("not a regular file")
-    if status.st_size == 0:
-        raise _Refusal("the file is empty")
-    return path.open("rb")
-
-
-def _open_image(file: BinaryIO) -> Image.Image:
-    try:
-        return Image.open(file, formats=_FORMATS)
-    except UnidentifiedImageError:
-        file.seek(0)
-        header = file.read(32)
-        if header[4:8] != b"ftyp" or header[8:12] not in _HEIF_BRANDS or b"avif" in header:
-            raise
-    try:
-        from pillow_heif import HeifImageFile
-    except ImportError:
-        raise _Refusal("HEIC photos need an extra: pip install 'seesay[heic]'") from None
-    if _is_cut_heif(file):
-        raise _Refusal("the file is cut short")
-    file.seek(0)
-    return HeifImageFile(file)
-
-
-def _is_cut_heif(file: BinaryIO) -> bool:
-    """Whether the box of pixel data runs past the end of the file. The decoder does not report lost tiles."""
-    end, position = file.seek(0, os.SEEK_END), 0
-    while position < end:
-        file.seek(position)
-        header = file.read(16)
-        length = int.from_bytes(header[:4])
-        if length == 1:  # A 64-bit length follows the box's name.
-            length = int.from_bytes(header[8:])
-        position += length or end - position
-        if header[4:8] == b"mdat":
-            return position > end
-    return False
-
-
 def _decode(stored: Image.Image, min_side: int | None) -> Photo:
     size = stored.size
     if math.prod(size) > MAX_PIXELS:
-        raise _Refusal(f"{size[0]} x {size[1]} pixels is {_TOO_LARGE}")
+        raise Refusal(f"{size[0]} x {size[1]} pixels is {_TOO_LARGE}")
     # A progressive JPEG holds all its coefficients in memory, however small the draft.
     buffered_pixels = math.prod(size) if stored.info.get("progressive") else 0
     drafted = min_side and stored.draft(None, (min_side, min_side))
@@ -162,7 +100,7 @@ def _reduce(image: Image.Image, factor: int) -> Image.Image:
 
 def _cause(error: Exception) -> str:
     match error:
-        case _Refusal():
+        case Refusal():
             return str(error)
         case FileNotFoundError():
             return "no such file"
