@@ -36,6 +36,29 @@ def test_hidden_trash_and_thumbnails_are_passed_over(tmp_path):
     assert found(root) == ["a.jpg"]
 
 
+def test_photo_managers_give_only_their_originals(tmp_path):
+    originals = [
+        "Lightroom/2020/a.CR3",
+        "Old.aplibrary/Masters/2012/a.nef",
+        "Photos Library.photoslibrary/originals/A/a.heic",
+        "previews/a.jpg",
+        "resources/derivatives/a.jpg",
+        "thumbs up/thumbs.jpg",
+    ]
+    renderings = [
+        "Lightroom/Catalog Smart Previews.lrdata/A/a.dng",
+        "Old.aplibrary/Previews/a.jpg",
+        "Photos Library.photoslibrary/resources/derivatives/masters/A/a.jpeg",
+        "Photos Library.photoslibrary/resources/renders/A/a.jpeg",
+        "trip/Thumbs/a.jpg",
+        "trip/thumbnails/a.jpg",
+    ]
+    make(tmp_path, *originals, *renderings)
+    assert found(tmp_path) == originals
+    assert found(tmp_path / "Photos Library.photoslibrary") == ["originals/A/a.heic"]
+    assert found(tmp_path / "trip/Thumbs") == ["a.jpg"]
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
 def test_a_name_that_is_not_utf8(tmp_path):
     make(tmp_path, os.fsdecode(b"caf\xe9.jpg"))

@@ -6,6 +6,7 @@ import stat
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,11 +14,16 @@ from seesay.errors import SeesayError
 
 log = logging.getLogger(__name__)
 
+RAW_EXTENSIONS = (
+    *(".dng", ".cr2", ".cr3", ".nef", ".nrw", ".arw", ".sr2", ".srf", ".raf", ".orf"),
+    *(".rw2", ".rwl", ".pef", ".srw", ".3fr", ".iiq", ".erf", ".mef", ".mos", ".dcr", ".kdc"),
+)
 PHOTO_EXTENSIONS = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"),
     *(".png", ".webp", ".avif", ".gif", ".bmp", ".tif", ".tiff"),
     *(".pbm", ".pgm", ".ppm", ".pnm"),
     *(".heic", ".heif", ".hif"),
+    *RAW_EXTENSIONS,
 )
 
 # Trash and thumbnail stores whose names do not start with a dot, in lower case.
@@ -31,12 +37,23 @@ _SYSTEM_FOLDERS = frozenset(
         "@recycle",
         "@__thumb",
         "__macosx",
+        "ipod photo cache",
         "lost+found",
         "network trash folder",
         "recycler",
         "system volume information",
+        "thumbnails",
+        "thumbs",
     }
 )
+_PREVIEW_FOLDER_ENDINGS = (".lrdata", ".lrcat-data")
+
+# Apple Photos, iPhoto, Aperture and Capture One keep several renderings of each photo beside the original.
+_LIBRARY_ENDINGS = (
+    *(".photoslibrary", ".photolibrary", ".migratedphotolibrary"),
+    *(".aplibrary", ".migratedaplibrary", ".cocatalog"),
+)
+_ORIGINALS_IN_A_LIBRARY = ("originals", "masters")
 
 
 class PhotoFile(NamedTuple):
@@ -70,14 +87,16 @@ def find_photos(folder: Path) -> Listing:
                 continue
             visited.add(identity)
             with os.scandir(current) as scan:
-                entries = sorted(scan, key=lambda entry: entry.name)
+                entries = list(scan)
         except OSError as error:
             listing.unreadable.append((current, _reason(error)))
             continue
-        for subfolder in _record_files(entries, listing):
+        if os.path.abspath(current).lower().endswith(_LIBRARY_ENDINGS):  # noqa: PTH100
+            entries = [entry for entry in entries if entry.name.lower() in _ORIGINALS_IN_A_LIBRARY]
+        for subfolder in sorted(_record_files(entries, listing), key=attrgetter("name")):
             # Links wait until every real folder has been seen.
             (pending.append if subfolder.is_symlink() else pending.appendleft)(subfolder.path)
-    listing.photos.sort()
+    listing.photos.sort(key=itemgetter(0))
     listing.unreadable.sort()
     return listing
 
@@ -118,11 +137,12 @@ def _record_files(entries: list[os.DirEntry[str]], listing: Listing) -> list[os.
     subfolders = []
     for entry in entries:
         name = entry.name.lower()
-        if name.startswith(".") or name in _SYSTEM_FOLDERS:
+        if name[0] == ".":
             continue
         try:
             if entry.is_dir():
-                subfolders.append(entry)
+                if name not in _SYSTEM_FOLDERS and not name.endswith(_PREVIEW_FOLDER_ENDINGS):
+                    subfolders.append(entry)
             elif name.endswith(PHOTO_EXTENSIONS):
                 status = entry.stat()
                 if stat.S_ISREG(status.st_mode):
