@@ -22,6 +22,7 @@ from seesay.errors import PhotoError
 REPOSITORY = Path(__file__).parents[1]
 SAMPLES = REPOSITORY.parent / "shared/data/formats"
 WHITE = (255, 255, 255)
+AWKWARD_NAMES = ["100%s [a] (b) 🐈", *([os.fsdecode(b"caf\xe9")] if sys.platform == "linux" else [])]
 quick = settings(derandomize=True, deadline=None, max_examples=40, database=None)
 
 
@@ -124,6 +125,27 @@ def test_bands_join_without_a_seam(tmp_path, monkeypatch):
     assert difference(photo.image, scene(101, 67).reduce(3)) == 0
 
 
+@pytest.mark.parametrize("size", [(3000, 30), (30, 3000)])
+def test_a_long_panorama_is_reduced_although_it_is_thin(tmp_path, monkeypatch, size):
+    monkeypatch.setattr(photos, "_MAX_REDUCED_PIXELS", 10_000)
+    photo = read_photo(saved(scene(*size), tmp_path / "a.png"), 20)
+    assert photo.size == size
+    assert difference(photo.image, scene(*size).reduce(3)) == 0
+
+
+def test_a_png_with_megabytes_of_xmp(tmp_path):
+    history = PngInfo()
+    history.add_itxt("XML:com.adobe.xmp", "<rdf:li/>" * 300_000, zip=True)
+    assert difference(read_photo(saved(scene(), tmp_path / "a.png", pnginfo=history)).image, scene()) == 0
+
+
+@pytest.mark.parametrize("name", AWKWARD_NAMES)
+def test_awkward_names(tmp_path, name):
+    for extension in ("JPG", "tif"):
+        path = saved(scene(), tmp_path / f"{name}.{extension}")
+        assert difference(read_photo(path).image, scene()) < 3
+
+
 @pytest.mark.parametrize("mode", ["CMYK", "LAB"])
 def test_other_colour_spaces(tmp_path, mode):
     assert difference(read_photo(saved(scene().convert(mode), tmp_path / "a.tif")).image, scene()) < 3
@@ -165,7 +187,7 @@ def test_deep_grey(tmp_path, levels, dtype, expected):
     assert np.asarray(read_photo(path).image)[0, :, 0].tolist() == expected
 
 
-@pytest.mark.parametrize("mode", ["RGBA", "LA", "P", "L", "RGB"])
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P", "L", "I;16", "RGB"])
 @pytest.mark.parametrize("min_side", [None, 2])
 def test_transparency_turns_white(tmp_path, mode, min_side):
     options = {} if mode.endswith("A") else {"transparency": (0, 0, 0) if mode == "RGB" else 0}
@@ -248,7 +270,7 @@ def test_reading_is_silent_and_imports_nothing_heavy(tmp_path):
 import sys
 from seesay.data.photos import read_photo
 read_photo(sys.argv[1])
-print({"torch", "pillow_heif"} & set(sys.modules))
+print({"torch", "pillow_heif", "rawpy"} & set(sys.modules))
 """
     result = run_python(code, cut_exif)
     assert (result.stdout, result.stderr) == ("set()\n", "")

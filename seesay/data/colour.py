@@ -30,6 +30,8 @@ def to_srgb(image: Image.Image, info: Mapping[Any, Any]) -> Image.Image:
     """A new "RGB" image from one in a blendable mode, given its file's metadata. Transparency turns white."""
     alpha = None
     if image.mode == "F":
+        if isinstance(clear_level := info.get("transparency"), int):
+            alpha = Image.fromarray(np.asarray(image) != clear_level)
         image = _to_8_bit(image)
     elif image.mode in ("LA", "RGBA"):
         alpha = image.getchannel("A")

@@ -5,16 +5,19 @@ import threading
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from seesay.data.colour import blendable_mode, to_srgb
 from seesay.data.opening import MAX_PIXELS, Refusal, open_file, open_image
+from seesay.data.raw import is_raw, open_raw
 from seesay.errors import PhotoError
 
 _TOO_LARGE = f"larger than the limit of {MAX_PIXELS // 10**6} megapixels"
 _BAND_PIXELS = 4_000_000
+_MAX_REDUCED_PIXELS = 16_000_000
 _HUGE_PIXELS = 64_000_000
 _one_huge_decode_at_a_time = threading.Lock()
 
@@ -41,11 +44,15 @@ class Photo:
 def read_photo(path: Path, min_side: int | None = None) -> Photo:
     """Decode a photo, or raise PhotoError. Safe to call from many threads.
 
-    With `min_side`, the image may come back smaller, but no side is reduced to less than that.
+    With `min_side`, the image may come back smaller, but no side is reduced to less than that, except to keep
+    a very long panorama within 16 megapixels.
     """
     try:
-        with open_file(Path(path)) as file, open_image(file) as image:
-            return _decode(image, min_side)
+        with open_file(Path(path)) as file:
+            if is_raw(Path(path), file):
+                return _decode_raw(file, min_side)
+            with open_image(file) as image:
+                return _decode(image, min_side)
     except Exception as error:  # Decoders report damage with almost any type of exception.
         raise PhotoError(f"{path}: {_cause(error)}") from error
 
@@ -57,8 +64,7 @@ def squash(photo: Photo, side: int) -> np.ndarray:
 
 def _decode(stored: Image.Image, min_side: int | None) -> Photo:
     size = stored.size
-    if math.prod(size) > MAX_PIXELS:
-        raise Refusal(f"{size[0]} x {size[1]} pixels is {_TOO_LARGE}")
+    _require_within_limit(size)
     # A progressive JPEG holds all its coefficients in memory, however small the draft.
     buffered_pixels = math.prod(size) if stored.info.get("progressive") else 0
     drafted = min_side and stored.draft(None, (min_side, min_side))
@@ -68,9 +74,38 @@ def _decode(stored: Image.Image, min_side: int | None) -> Photo:
         if not drafted:
             size = stored.size  # TIFF and HEIC turn themselves upright as they load.
         orientation = _orientation(stored)
-        factor = max(1, min(stored.size) // min_side) if min_side else 1
-        image = to_srgb(_reduce(stored, factor), stored.info)
-        stored.close()
+        image = _reduced_srgb(stored, min_side)
+    return _upright(image, size, orientation)
+
+
+def _decode_raw(file: BinaryIO, min_side: int | None) -> Photo:
+    with open_raw(file) as raw:
+        _require_within_limit(raw.size)
+        if preview := raw.preview(min_side):
+            image = _reduced_srgb(preview, min_side)
+        else:
+            with _one_huge_decode_at_a_time:
+                image = _reduced_srgb(raw.develop(min_side), min_side)
+        return _upright(image, raw.size, raw.orientation)
+
+
+def _require_within_limit(size: tuple[int, int]) -> None:
+    if math.prod(size) > MAX_PIXELS:
+        raise Refusal(f"{size[0]} x {size[1]} pixels is {_TOO_LARGE}")
+
+
+def _reduced_srgb(stored: Image.Image, min_side: int | None) -> Image.Image:
+    """Closes `stored`, so that its memory is free before the next huge decode starts."""
+    factor = 1
+    if min_side:
+        least_factor = math.ceil(math.sqrt(math.prod(stored.size) / _MAX_REDUCED_PIXELS))
+        factor = max(least_factor, min(stored.size) // min_side)
+    image = to_srgb(_reduce(stored, factor), stored.info)
+    stored.close()
+    return image
+
+
+def _upright(image: Image.Image, size: tuple[int, int], orientation: int) -> Photo:
     if orientation in _TURN_UPRIGHT:
         image = image.transpose(_TURN_UPRIGHT[orientation])
     image.info = {}  # The file's orientation and profile are applied, and must not be applied again.

@@ -1,16 +1,15 @@
 """When a photo was taken, from its metadata alone."""
 
 import re
-from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from PIL import Image, PngImagePlugin
 
-_EXIF_FOLDER, _ORIGINAL, _DIGITIZED, _MODIFIED = 0x8769, 0x9003, 0x9004, 0x0132
+_EXIF_FOLDER, _ORIGINAL, _DIGITIZED, _MODIFIED, _XMP = 0x8769, 0x9003, 0x9004, 0x0132, 0x02BC
 _XMP_PROPERTIES = ("exif:DateTimeOriginal", "photoshop:DateCreated", "xmp:CreateDate", "xap:CreateDate")
 _PNG_METADATA_CHUNKS = (b"eXIf", b"iTXt", b"tEXt", b"zTXt")
 _FIRST_PHOTOGRAPH = 1826
@@ -24,29 +23,40 @@ _DATE = re.compile(f"{_DAY}(?:{_TIME})?")
 def date_taken(path: Path) -> datetime | None:
     """The local time at which the photo was taken, or None if it does not say. Decodes no pixels and never raises."""
     from seesay.data.opening import open_file, open_image
+    from seesay.data.raw import is_raw, raw_exif
 
-    with suppress(Exception), open_file(Path(path)) as file, open_image(file) as image:
-        return next(filter(None, map(_parse, _stated_dates(image))), None)
+    with suppress(Exception), open_file(Path(path)) as file:
+        if is_raw(Path(path), file):
+            exif = raw_exif(file)
+            return _most_trusted_date(exif, exif.get(_XMP))
+        with open_image(file) as image:
+            return _most_trusted_date(*_metadata(image))
     return None
 
 
-def _stated_dates(image: "Image.Image") -> Iterator[object]:
-    """Every field that may hold the date, the most trusted first."""
+def _metadata(image: "Image.Image") -> tuple["Image.Exif", object]:
+    """EXIF and XMP. Damage to one does not hide the other."""
     from PIL import Image, PngImagePlugin
 
     if isinstance(image, PngImagePlugin.PngImageFile):
         with suppress(Exception):
             _read_trailing_chunks(image)
-    main: Mapping[int, Any] = {}
-    camera: Mapping[int, Any] = {}
-    with suppress(Exception):  # Damaged EXIF must not hide good XMP.
-        main = exif = Image.Image.getexif(image)  # PNG's own getexif decodes the pixels.
-        camera = exif.get_ifd(_EXIF_FOLDER)
-    yield from (camera.get(_ORIGINAL), main.get(_ORIGINAL), camera.get(_DIGITIZED))
-    xmp = _text(image.info.get("xmp"))
+    exif = Image.Exif()
+    with suppress(Exception):
+        exif = Image.Image.getexif(image)  # PNG's own getexif decodes the pixels.
+    return exif, image.info.get("xmp")
+
+
+def _most_trusted_date(exif: "Image.Exif", xmp: object) -> datetime | None:
+    fields: dict[int, object] = {}
+    with suppress(Exception):
+        fields.update((tag, exif.get(tag)) for tag in (_ORIGINAL, _DIGITIZED, _MODIFIED))
+        fields.update(exif.get_ifd(_EXIF_FOLDER))
+    stated = [fields.get(_ORIGINAL), fields.get(_DIGITIZED)]
     for name in _XMP_PROPERTIES:
-        yield from re.findall(rf"""{name}\s*(?:=\s*["']|>)([^"'<]*)""", xmp)
-    yield main.get(_MODIFIED)
+        stated += re.findall(rf"""{name}\s*(?:=\s*["']|>)([^"'<]*)""", _text(xmp))
+    stated.append(fields.get(_MODIFIED))
+    return next(filter(None, map(_parse, stated)), None)
 
 
 def _read_trailing_chunks(image: "PngImagePlugin.PngImageFile") -> None:
