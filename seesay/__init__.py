@@ -7,8 +7,11 @@ from seesay.errors import PhotoError, SeesayError, UsageError
 from seesay.results import (
     Alignment,
     Caption,
+    DetectorInfo,
     Failure,
+    FolderInfo,
     Hit,
+    IndexInfo,
     IndexReport,
     MatchResult,
     RegionCaption,
@@ -26,8 +29,11 @@ __version__ = "0.1.0"
 __all__ = [
     "Alignment",
     "Caption",
+    "DetectorInfo",
     "Failure",
+    "FolderInfo",
     "Hit",
+    "IndexInfo",
     "IndexReport",
     "MatchResult",
     "PhotoError",

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import logging
 import os
+import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
-from seesay.align.scoring import SCORES, Query, Score
+from seesay import checks
+from seesay.align.scoring import Query, Score
 from seesay.data.folders import expand_paths
 from seesay.detectors.regions import BOXES, Regions, pixel_box
 from seesay.errors import PhotoError, SeesayError, UsageError
@@ -22,28 +24,31 @@ from seesay.results import (
     Alignment,
     Caption,
     Failure,
+    IndexInfo,
     IndexReport,
     MatchResult,
     RegionCaption,
     SearchResult,
     SentenceHit,
 )
-from seesay.retrieval.lookup import photo_regions
-from seesay.retrieval.match import SentenceIndex
+from seesay.retrieval.filters import DateLike, Filter, between
+from seesay.retrieval.lookup import indexed_file, indexed_folder, photo_regions
 from seesay.retrieval.search import Library
+from seesay.retrieval.sentences import sentence_index
 from seesay.retrieval.store import INDEX_FILE, Store
-from seesay.retrieval.update import update_index
+from seesay.retrieval.terms import Example, Terms
+from seesay.retrieval.update import Progress, update_index
+from seesay.retrieval.upkeep import describe, forget_folder
 from seesay.runtime.threads import small_products_on_one_thread
 
 log = logging.getLogger(__name__)
 Item = TypeVar("Item")
 
-MAX_SENTENCE_CHARACTERS = 10_000
-_BATCH, _FEW = 128, 32
+_BATCH = 128
 
 
 class Seesay:
-    """A model and an index. Both open when first needed; keep one of these for many calls.
+    """A model and an index. Both open when first needed; keep one of these for many calls, from any threads.
 
     The methods for one input raise SeesayError when it is bad. Those for many give a result for each input, in
     order, with a Failure in the place of each bad photo.
@@ -54,22 +59,87 @@ class Seesay:
         self.index_folder = as_path(index) if index else default_index_folder()
         self._store: Store | None = None
         self._library: Library | None = None
+        self._opening = threading.RLock()
 
-    def index(self, folder: PathLike) -> IndexReport:
-        """Bring the index up to date with the photos under `folder`."""
-        root = as_path(folder).resolve()
+    def index(
+        self, folder: PathLike, progress: Progress | None = None, stop: threading.Event | None = None
+    ) -> IndexReport:
+        """Bring the index up to date with the photos under `folder`.
+
+        `progress(done, total)` counts the folder's photos, those already indexed among them. Setting `stop` ends
+        the run early, and the next one goes on from there.
+        """
+        root = Path(os.path.realpath(as_path(folder)))
         if not root.is_dir():
             raise SeesayError(f"{folder}: {'not a folder' if root.exists() else 'no such folder'}")
         detector, store = self.model.detector, self._open_store(create=True)
-        report = update_index(store, detector, root)
-        if report.added:
-            with store.reading():
-                self._current_library(root).prepare()
+        report = update_index(store, detector, root, progress, stop)
+        if report.added and not (stop and stop.is_set()):
+            self._open_library().prepare()
         return report
 
-    def search(self, query: str, folder: PathLike | None = None, k: int = 10, score: Score = "blend") -> SearchResult:
-        """The `k` photos that fit `query` best. `folder` is indexed first, and only its photos are searched."""
-        return next(self.search_many([query], folder, k, score))
+    def info(self) -> IndexInfo:
+        detector = self.model.part("detector")
+        return describe(self._open_store(), detector.fingerprint, detector.reads)
+
+    def forget(self, folder: PathLike) -> int:
+        """Take the photos under `folder`, which need not exist, out of the index. Returns how many there were."""
+        if not os.fspath(folder):
+            raise UsageError("name the folder to forget")
+        return forget_folder(self._open_store(), self._indexed_folder(folder))
+
+    def photos(
+        self,
+        folder: PathLike | None = None,
+        after: DateLike | None = None,
+        before: DateLike | None = None,
+        offset: int = 0,
+        limit: int = 100,
+    ) -> list[str]:
+        """The indexed photos' paths, newest first by date taken."""
+        dates = between(after, before)
+        if offset < 0 or limit < 0:
+            raise UsageError("offset and limit must be 0 or more")
+        if not (store := self._store_if_any()):
+            return []
+        with store.reading():
+            return store.newest_first(self._within(folder, dates), offset, limit)
+
+    def photo_id(self, path: PathLike) -> str | None:
+        """A URL-safe name for an indexed file. It lasts until the index sees the file move or its content change."""
+        if not (store := self._store_if_any()) or "\0" in os.fspath(path):
+            return None
+        with store.reading():
+            return store.photo_id(str(indexed_file(store, as_path(path))))
+
+    def photo_path(self, photo_id: str) -> str | None:
+        if not (store := self._store_if_any()):
+            return None
+        with store.reading():
+            return store.photo_path(photo_id)
+
+    def search(
+        self,
+        query: str = "",
+        folder: PathLike | None = None,
+        k: int = 10,
+        score: Score = "blend",
+        *,
+        like: PathLike | None = None,
+        box: Sequence[float] | None = None,
+        plus: Sequence[str] = (),
+        minus: Sequence[str] = (),
+        after: DateLike | None = None,
+        before: DateLike | None = None,
+        update: bool = True,
+    ) -> SearchResult:
+        """The `k` photos that best fit `query`, the photo `like` (or a `box` in it) and the `plus` texts, and least
+        fit the `minus` texts. `after` and `before` are inclusive. Only the photos under `folder` are searched, and
+        it is indexed first unless `update` is false."""
+        results = self.search_many(
+            [query], folder, k, score, update, like=like, box=box, plus=plus, minus=minus, after=after, before=before
+        )
+        return next(results)
 
     def search_many(
         self,
@@ -78,18 +148,30 @@ class Seesay:
         k: int = 10,
         score: Score = "blend",
         update: bool = True,
+        *,
+        like: PathLike | None = None,
+        box: Sequence[float] | None = None,
+        plus: Sequence[str] = (),
+        minus: Sequence[str] = (),
+        after: DateLike | None = None,
+        before: DateLike | None = None,
     ) -> Iterator[SearchResult]:
-        """With `update=False`, `folder` is searched as it was last indexed."""
-        check_request(queries, "query", k, score)
-        if folder is not None and update and (skipped := self.index(folder).skipped):
-            log.warning("Skipped %d files in %s; the report of index() names them.", skipped, folder)
-        store, root = self._open_store(create=False), None if folder is None else as_path(folder).resolve()
+        """As `search`. The other arguments apply to every query."""
+        checks.check_terms(queries, like, box, plus, minus)
+        checks.check_ranking(k, score)
+        dates = between(after, before)
+        example = None if like is None else self._example(as_path(like), box)
+        if folder is not None and update:
+            if skipped := self.index(folder).skipped:
+                log.warning("Skipped %d files in %s; the report of index() names them.", skipped, folder)
+            folder = as_path(folder).resolve()
+        library, wanted = self._open_library(), self._within(folder, dates)
+        added, subtracted = (tuple(self._read(texts, "query")) for texts in (plus, minus))
 
         def search_batch(batch: list[str]) -> list[SearchResult]:
-            read = self.model.aligner.read(batch)
-            threads = small_products_on_one_thread(self.model.device) if len(batch) < _FEW else nullcontext()
-            with store.reading(), threads:
-                return self._current_library(root).search(self.model.aligner, read, k, score)
+            read = iter(self._read([text for text in batch if not checks.is_blank(text)], "query"))
+            terms = [Terms(None if checks.is_blank(text) else next(read), example, added, subtracted) for text in batch]
+            return library.search(self.model.aligner, terms, k, score, wanted=wanted)
 
         return (result for batch in _batches(queries) for result in search_batch(batch))
 
@@ -103,26 +185,30 @@ class Seesay:
         """A path is a photo or a folder."""
         return self._match(expand_paths(as_paths(paths)), sentences, k, score)
 
-    def align(self, photo: PathLike, sentence: str) -> Alignment:
-        """Cut `sentence` into snippets, each with the box that it is about."""
-        check_request([sentence], "sentence")
-        return _only(self.align_many([(photo, sentence)]))
+    def align(self, photo: PathLike, sentence: str, beta: float | None = None) -> Alignment:
+        """Cut `sentence` into snippets, each with the box that it is about. At `beta` 0 every word chooses its own
+        box; higher values make longer snippets."""
+        checks.check_sentences([sentence], "sentence")
+        return _only(self.align_many([(photo, sentence)], beta))
 
-    def align_many(self, pairs: Iterable[tuple[PathLike, str]]) -> Iterator[Alignment | Failure]:
+    def align_many(
+        self, pairs: Iterable[tuple[PathLike, str]], beta: float | None = None
+    ) -> Iterator[Alignment | Failure]:
+        checks.check_beta(beta)
         for batch in _batches(pairs):
             paths = list(dict.fromkeys(as_path(path) for path, _ in batch))
             photos = dict(zip(paths, self._regions(paths), strict=True))
             problems = [
-                _sentence_problem(sentence, "sentence") or (str(photo) if isinstance(photo, PhotoError) else None)
+                "the sentence is empty" if checks.is_blank(sentence) else isinstance(photo, PhotoError) and str(photo)
                 for sentence, photo in ((sentence, photos[as_path(path)]) for path, sentence in batch)
             ]
-            queries = iter(self.model.aligner.read([s for (_, s), bad in zip(batch, problems, strict=True) if not bad]))
+            queries = iter(self._read([s for (_, s), bad in zip(batch, problems, strict=True) if not bad], "sentence"))
             for (path, _), problem in zip(batch, problems, strict=True):
                 name = os.fspath(path)
                 yield (
                     Failure(name, problem)
                     if problem
-                    else self._align(name, np.array([photos[as_path(path)]]), next(queries))
+                    else self._align(name, np.array([photos[as_path(path)]]), next(queries), beta)
                 )
 
     def caption(self, photo: PathLike, regions: bool = False, box: Sequence[float] | None = None) -> Caption:
@@ -136,9 +222,10 @@ class Seesay:
         return self._caption(expand_paths(as_paths(paths)), regions, box)
 
     def close(self) -> None:
-        if self._store:
-            self._store.close()
-        self._store = self._library = None
+        with self._opening:
+            if self._store:
+                self._store.close()
+            self._store = self._library = None
 
     def __enter__(self) -> Seesay:
         return self
@@ -149,28 +236,33 @@ class Seesay:
     def _match(
         self, paths: list[Path], sentences: Sequence[str], k: int, score: Score
     ) -> Iterator[MatchResult | Failure]:
-        check_request(sentences, "sentence", k, score)
+        checks.check_sentences(sentences, "sentence")
+        checks.check_ranking(k, score)
         if not (distinct := list(dict.fromkeys(sentences))):
             raise UsageError("there are no sentences to match")
-        index = None
-        for path, photo in zip(paths, self._regions(paths), strict=True):
-            if isinstance(photo, PhotoError):
-                yield Failure(str(path), str(photo))
-                continue
-            index = index or SentenceIndex(self.model.aligner.read(distinct), self.model.aligner.blend, score)
-            with small_products_on_one_thread(self.model.device):
-                best = index.best(photo, k)
-            yield MatchResult(str(path), [SentenceHit(distinct[row], fit) for row, fit in best])
+        texts = [checks.cut_to_limit(sentence, "sentence") for sentence in distinct]
+        index, device = None, self.model.device
+        with ExitStack() as opened:
+            for batch in _batches(zip(paths, self._regions(paths), strict=True)):
+                rankings = []
+                if codes := [photo["codes"] for _, photo in batch if not isinstance(photo, PhotoError)]:
+                    index = index or opened.enter_context(sentence_index(texts, self.model.aligner, score, device))
+                    rankings = index.best_for_each(np.stack(codes), k)
+                for path, photo in batch:
+                    if isinstance(photo, PhotoError):
+                        yield Failure(str(path), str(photo))
+                    else:
+                        yield MatchResult(str(path), [SentenceHit(distinct[row], fit) for row, fit in rankings.pop(0)])
 
-    def _align(self, path: str, photo: Regions, query: Query) -> Alignment:
+    def _align(self, path: str, photo: Regions, query: Query, beta: float | None) -> Alignment:
         aligner = self.model.aligner
         with small_products_on_one_thread(self.model.device):
             score = aligner.blend.rate([query], photo["codes"]).scores
-            return Alignment(path, query.text, score.item(), aligner.snippets(query, photo, aligner.keys(photo))[0])
+            snippets = aligner.snippets(query, photo, aligner.keys(photo), beta)[0]
+        return Alignment(path, query.text, score.item(), snippets)
 
     def _caption(self, paths: list[Path], regions: bool, box: Sequence[float] | None) -> Iterator[Caption | Failure]:
-        if box is not None and not (len(box) == 4 and np.isfinite(box).all() and box[0] < box[2] and box[1] < box[3]):
-            raise UsageError("a box is X1,Y1,X2,Y2 in pixels, with X1 less than X2 and Y1 less than Y2")
+        checks.check_box(box)
         self.model.part("captioner")
         found = self._regions(paths) if box is None else self.model.detector.detect_with_box(paths, box)
         for batch in _batches(zip(paths, found, strict=True)):
@@ -186,19 +278,40 @@ class Seesay:
                 boxes = [RegionCaption(pixel_box(photo, n), float(photo["scores"][n]), text) for n, text in phrases]
                 yield Caption(str(path), sentence, boxes)
 
+    def _read(self, texts: Sequence[str], kind: str) -> list[Query]:
+        return self.model.aligner.read([checks.cut_to_limit(text, kind) for text in texts]) if texts else []
+
+    def _example(self, path: Path, box: Sequence[float] | None) -> Example:
+        photo = next(self._regions([path]) if box is None else self.model.detector.detect_with_box([path], box))
+        if isinstance(photo, PhotoError):
+            raise photo
+        return Example.of(photo, 0 if box is None else BOXES)
+
     def _regions(self, paths: Sequence[Path]) -> Iterator[np.void | PhotoError]:
-        store = self._open_store(create=False) if (self.index_folder / INDEX_FILE).is_file() else None
-        return photo_regions(paths, self.model.detector, store)
+        return photo_regions(paths, self.model.detector, self._store_if_any())
 
-    def _open_store(self, create: bool) -> Store:
-        self._store = self._store or Store(self.index_folder, create)
-        return self._store
+    def _within(self, folder: PathLike | None, dates: Filter) -> Filter:
+        return dates if folder is None else dates._replace(folder=self._indexed_folder(folder))
 
-    def _current_library(self, folder: Path | None) -> Library:
-        store, library = self._open_store(create=False), self._library
-        if library is None or (library.state, library.folder) != (store.state(), folder):
-            library = self._library = Library(store, self.model.detector, folder)
-        return library
+    def _indexed_folder(self, folder: PathLike) -> Path:
+        if "\0" in os.fspath(folder):
+            raise UsageError("a folder's name cannot have a NUL in it")
+        with (store := self._open_store()).reading():
+            return indexed_folder(store, as_path(folder))
+
+    def _store_if_any(self) -> Store | None:
+        return self._open_store() if self._store or (self.index_folder / INDEX_FILE).is_file() else None
+
+    def _open_store(self, create: bool = False) -> Store:
+        with self._opening:
+            self._store = self._store or Store(self.index_folder, create)
+            return self._store
+
+    def _open_library(self) -> Library:
+        store, detector = self._open_store(), self.model.detector
+        with self._opening:
+            self._library = self._library or Library(store, detector)
+            return self._library
 
 
 def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
@@ -210,20 +323,3 @@ def _only(results: Iterator[Item | Failure]) -> Item:
     if isinstance(result := next(results), Failure):
         raise PhotoError(result.error)
     return result
-
-
-def _sentence_problem(sentence: str, kind: str) -> str | None:
-    if len(sentence) > MAX_SENTENCE_CHARACTERS:
-        return f"the {kind} {sentence[:20]!r}... is longer than the limit of {MAX_SENTENCE_CHARACTERS} characters"
-    return None if sentence.strip() else f"the {kind} is empty"
-
-
-def check_request(sentences: Sequence[str], kind: str, k: int = 1, score: str = "blend") -> None:
-    if isinstance(sentences, str):
-        raise UsageError(f"give a list with a string for each {kind}, not one string")
-    if problem := next(filter(None, (_sentence_problem(sentence, kind) for sentence in sentences)), None):
-        raise UsageError(problem)
-    if k < 1:
-        raise UsageError("k must be at least 1")
-    if score not in SCORES:
-        raise UsageError(f"unknown score {score!r}; choose from {', '.join(SCORES)}")

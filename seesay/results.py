@@ -83,3 +83,36 @@ class IndexReport:
     removed: int = 0
     skipped: int = 0
     failures: list[Failure] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class FolderInfo:
+    path: str
+    photos: int
+    present: bool
+    """False for a folder that has gone, or whose drive is unplugged."""
+
+
+@dataclass(frozen=True)
+class DetectorInfo:
+    """Fingerprints, and whether they are those of the model in use. Copies of a photo count once."""
+
+    detector: str
+    encoder: str
+    photos: int
+    is_this_detector: bool
+    is_this_encoder: bool
+
+
+@dataclass(frozen=True)
+class IndexInfo:
+    """`earliest` and `latest` are dates taken, as "2019-06-30 14:05:00", or None in an empty index."""
+
+    location: str
+    format: int
+    photos: int
+    folders: list[FolderInfo]
+    bytes: int
+    detectors: list[DetectorInfo]
+    earliest: str | None
+    latest: str | None

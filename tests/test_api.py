@@ -110,7 +110,6 @@ def test_any_text_is_covered_by_its_snippets(app, photos, sentence):
     ("call", "message"),
     [
         (lambda app, folder: app.search(" ", folder), "empty"),
-        (lambda app, folder: app.search("x" * 10_001, folder), "limit"),
         (lambda app, folder: app.search("red", folder, k=0), "at least 1"),
         (lambda app, folder: app.search("red", folder / "absent"), "no such folder"),
         (lambda app, folder: app.search("red"), "no index"),

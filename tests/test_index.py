@@ -128,7 +128,7 @@ def test_an_older_detector_s_index_answers_until_it_is_encoded_again(app, toy_mo
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ("PRAGMA user_version = 2", "newer seesay"),
+        ("PRAGMA user_version = 3", "newer seesay"),
         ("PRAGMA application_id = 1", "not a seesay index"),
         ("UPDATE detectors SET fingerprint = 'x', encoder = 'y'; UPDATE regions SET detector = 'x'", "another encoder"),
     ],

@@ -1,3 +1,6 @@
+from functools import partial
+from types import SimpleNamespace
+
 import faiss
 import numpy as np
 import pytest
@@ -13,8 +16,9 @@ EVERY = np.arange(len(CODES))
 QUERIES = np.random.default_rng(1).standard_normal((5, 64), np.float32)
 
 
-def make(wanted, folder, everything=EVERY, gpu=False, read=CODES.__getitem__):
-    return Shortlist(wanted, lambda: everything, read, folder / "shortlist.npz", gpu)
+def make(wanted, folder, everything=EVERY, gpu=False):
+    made = Shortlist(lambda: everything, CODES.__getitem__, folder / "shortlist.npz", gpu)
+    return SimpleNamespace(candidates=partial(made.candidates, allowed=np.isin(EVERY, wanted)))
 
 
 def plain_candidates(ids, query, count):
@@ -42,7 +46,7 @@ def test_the_compressed_form_finds_a_photo_by_one_region_and_keeps_to_the_filter
 
 def test_a_few_new_photos_are_found_without_rewriting_the_file_and_a_damaged_file_is_rebuilt(tmp_path, monkeypatch):
     monkeypatch.setattr(shortlist, "EXACT_PHOTOS", 50)
-    make(EVERY[:590], tmp_path, EVERY[:590])
+    make(EVERY[:590], tmp_path, EVERY[:590]).candidates(QUERIES, 1)
     file = tmp_path / "shortlist.npz"
     written = file.read_bytes()
     newest = CODES[599:, 5].astype("f")

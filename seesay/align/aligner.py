@@ -80,11 +80,14 @@ class Aligner:
         vectors = query.word_vectors + np.outer(~query.familiar, _UNFAMILIAR_WORD_SHARPNESS * query.sentence_vector)
         return (photos["codes"].astype(np.float32) @ vectors.T + keys @ query.pointers.T).transpose(0, 2, 1)
 
-    def snippets(self, query: Query, photos: Regions, keys: np.ndarray) -> list[list[Snippet]]:
+    def snippets(
+        self, query: Query, photos: Regions, keys: np.ndarray, beta: float | None = None
+    ) -> list[list[Snippet]]:
+        beta = self.beta if beta is None else beta
         logits = self.region_logits(query, photos, keys)
         return [
             [Snippet(query.text[s.start : s.end], s.start, s.end, pixel_box(photo, s.region), s.score) for s in spans]
-            for photo, spans in zip(photos, cut_into_spans(query.text, query.words, logits, self.beta), strict=True)
+            for photo, spans in zip(photos, cut_into_spans(query.text, query.words, logits, beta), strict=True)
         ]
 
     def network(self) -> AlignerNetwork:

@@ -59,11 +59,25 @@ def _index(command: argparse.ArgumentParser) -> None:
     _add_index_folder(command)
 
 
+def _forget(command: argparse.ArgumentParser) -> None:
+    command.add_argument("folder", metavar="FOLDER", help="it need not exist any more")
+    _add_index_folder(command)
+
+
 def _search(command: argparse.ArgumentParser) -> None:
     command.add_argument("query", nargs="?", metavar="QUERY")
     command.add_argument("folder", nargs="?", metavar="FOLDER", help="index this first, and search only it")
     command.add_argument("--queries", type=Path, metavar="FILE", help="a query on each line; - is standard input")
     command.add_argument("--draw", type=Path, metavar="DIR", help="draw each result with its snippets")
+    command.add_argument("--like", metavar="PHOTO", help="find photos like this one")
+    command.add_argument("--box", type=_box, metavar="X1,Y1,X2,Y2", help="like only these pixels of it")
+    command.add_argument("--plus", action="append", default=[], metavar="TEXT", help="also this; may be repeated")
+    command.add_argument("--minus", action="append", default=[], metavar="TEXT", help="not this; may be repeated")
+    command.add_argument("--after", metavar="DATE", help="taken in or after 2019, 2019-06 or 2019-06-30")
+    command.add_argument("--before", metavar="DATE", help="taken in or before this year, month or day")
+    command.add_argument("--in", dest="within", metavar="FOLDER", help="search only this, without indexing it")
+    command.add_argument("--paths", action="store_true", help="print only the paths")
+    command.add_argument("-0", dest="nul", action="store_true", help="print only the paths, each ended by a NUL")
     _add_ranking(command)
     _add_index_folder(command)
 
@@ -80,6 +94,7 @@ def _align(command: argparse.ArgumentParser) -> None:
     command.add_argument("sentence", nargs="?", metavar="SENTENCE")
     command.add_argument("--pairs", type=Path, metavar="FILE", help="path<TAB>sentence on each line")
     command.add_argument("--draw", type=Path, metavar="OUT.png", help="draw the snippets; a folder with --pairs")
+    command.add_argument("--beta", type=float, help="0 frees every word, more makes longer snippets (default: tuned)")
     _add_index_folder(command)
 
 
@@ -124,7 +139,9 @@ def _setting(text: str) -> tuple[str, str]:
 
 _COMMANDS = {
     "index": ("bring the index up to date with a folder of photos", _index),
-    "search": ("find the photos that fit a text", _search),
+    "info": ("say what the index holds", _add_index_folder),
+    "forget": ("take a folder out of the index, leaving its photos alone", _forget),
+    "search": ("find the photos that fit a text or look like a photo", _search),
     "match": ("find the sentences that fit a photo", _match),
     "align": ("show which words of a sentence go with which part of a photo", _align),
     "caption": ("describe photos and their regions", _caption),

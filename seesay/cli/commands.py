@@ -1,18 +1,21 @@
 """Each command: read its inputs, call the API, show the results."""
 
+import os
 from argparse import Namespace
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import seesay
-from seesay.api import Seesay, check_request
+from seesay import checks
+from seesay.api import Seesay
 from seesay.cli import pictures
 from seesay.cli.output import Output, Result
+from seesay.cli.skipped import summarise_skipped
 from seesay.data.lines import Pair, read_lines, read_pairs
 from seesay.errors import PhotoError, SeesayError, UsageError
-from seesay.results import Alignment, Caption, Failure, IndexReport
-
-_SKIPPED_NAMED_BY_SEARCH = 5
+from seesay.locations import as_path
+from seesay.results import Alignment, Caption, Failure
+from seesay.retrieval.filters import between
 
 
 def _open(arguments: Namespace) -> Seesay:
@@ -22,26 +25,67 @@ def _open(arguments: Namespace) -> Seesay:
 def _index(arguments: Namespace, output: Output) -> None:
     with _open(arguments) as app:
         report = app.index(arguments.folder)
-    _name_skipped(report, output, report.skipped)
+    output.warn(*summarise_skipped(report.failures))
     output.show(report)
+
+
+def _info(arguments: Namespace, output: Output) -> None:
+    with _open(arguments) as app:
+        output.show(app.info())
+
+
+def _forget(arguments: Namespace, output: Output) -> None:
+    with _open(arguments) as app:
+        forgotten = app.forget(arguments.folder)
+    if not forgotten:
+        output.warn(f"the index has no photos in {arguments.folder}; seesay info lists its folders")
+    output.show({"forgotten": forgotten})
+
+
+def _queries_and_folder(arguments: Namespace) -> tuple[list[str], str | None]:
+    """With --queries, or with --like or --plus and the name of a folder, a lone argument is FOLDER."""
+    query, folder = arguments.query, arguments.folder
+    if arguments.queries is not None:
+        if folder is not None:
+            raise UsageError("give either a QUERY or --queries FILE")
+        return _lines_of(arguments.queries), query
+    needs_no_query = arguments.like is not None or arguments.plus
+    if query is None and not needs_no_query:
+        raise UsageError("give a QUERY, --like PHOTO or --queries FILE")
+    if needs_no_query and query and folder is None and arguments.within is None and os.path.isdir(query):  # noqa: PTH112
+        return [""], query
+    return [query or ""], folder
 
 
 def _search(arguments: Namespace, output: Output) -> None:
     many = arguments.queries is not None
-    if (many and arguments.folder is not None) or (not many and arguments.query is None):
-        raise UsageError("give either a QUERY or --queries FILE")
-    queries = _lines_of(arguments.queries) if many else [arguments.query]
-    folder = arguments.query if many else arguments.folder
-    check_request(queries, "query", arguments.k)
+    queries, folder = _queries_and_folder(arguments)
+    terms = {name: getattr(arguments, name) for name in ("like", "box", "plus", "minus")}
+    dates = {"after": arguments.after, "before": arguments.before}
+    # The API checks these too, but only after FOLDER has been indexed here, which can take hours.
+    checks.check_terms(queries, **terms)
+    checks.check_ranking(arguments.k, arguments.score)
+    between(**dates)
+    if folder is not None and arguments.within is not None:
+        raise UsageError("give either FOLDER, which is indexed first, or --in FOLDER")
+    if arguments.json and (arguments.paths or arguments.nul):
+        raise UsageError("give either --json, or --paths or -0")
+    if arguments.like is not None and not as_path(arguments.like).exists():
+        raise PhotoError(f"{arguments.like}: no such file")
     drawn = pictures.PictureFolder(arguments.draw)
     with _open(arguments) as app:
         if folder is not None:
-            _name_skipped(app.index(folder), output, _SKIPPED_NAMED_BY_SEARCH)
-        results = app.search_many(queries, folder, arguments.k, arguments.score, update=False)
+            output.warn(*summarise_skipped(app.index(folder).failures))
+        within = arguments.within if folder is None else as_path(folder).resolve()
+        results = app.search_many(queries, within, arguments.k, arguments.score, update=False, **terms, **dates)
         for number, result in enumerate(results, 1):
-            output.show(result, many)
+            if arguments.paths or arguments.nul:
+                output.show_paths([hit.path for hit in result.results], arguments.nul)
+            else:
+                output.show(result, many)
             if not result.results and number == 1:
-                output.warn(f"there are no photos in {folder or 'the index'}")
+                which = "indexed " * bool(arguments.within) + "photos" + " of those dates" * any(dates.values())
+                output.warn(f"there are no {which} in {folder or arguments.within or 'the index'}")
             for rank, hit in enumerate(result.results if arguments.draw else [], 1):
                 file = drawn.file_for(hit.path, f"query{number}-" * many + f"{rank:02}-")
                 try:
@@ -63,13 +107,14 @@ def _align(arguments: Namespace, output: Output) -> None:
     if (many and arguments.photo is not None) or (not many and arguments.sentence is None):
         raise UsageError("give either a PHOTO and a SENTENCE, or --pairs FILE")
     if not many:
-        check_request([arguments.sentence], "sentence")
+        checks.check_sentences([arguments.sentence], "sentence")
     pairs = read_pairs(arguments.pairs) if many else [Pair(1, arguments.photo, arguments.sentence, None)]
     if not pairs:
         raise SeesayError(f"{arguments.pairs}: the file is empty")
     drawn = pictures.PictureFolder(arguments.draw)
     with _open(arguments) as app:
-        results = app.align_many((_located(p.path, arguments.pairs), p.sentence) for p in pairs if not p.error)
+        located = ((_located(p.path, arguments.pairs), p.sentence) for p in pairs if not p.error)
+        results = app.align_many(located, arguments.beta)
         for pair in pairs:
             result = (
                 Failure(pair.path, f"{arguments.pairs}, line {pair.line}: {pair.error}")
@@ -132,15 +177,10 @@ def _located(path: str, listed_in: Path | None) -> str:
     return path
 
 
-def _name_skipped(report: IndexReport, output: Output, most: int) -> None:
-    for failure in report.failures[:most]:
-        output.warn(f"skipped {failure.error}")
-    if report.skipped > most:
-        output.warn(f"skipped {report.skipped - most} more; seesay index names them all")
-
-
 COMMANDS: dict[str, Callable[[Namespace, Output], None]] = {
     "index": _index,
+    "info": _info,
+    "forget": _forget,
     "search": _search,
     "match": _match,
     "align": _align,

@@ -1,15 +1,16 @@
 """Results as lines on standard output, and errors as lines on standard error."""
 
 import json
+import os
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from seesay.results import Alignment, Caption, Failure, IndexReport, MatchResult, PixelBox, SearchResult
+from seesay.results import Alignment, Caption, Failure, IndexInfo, IndexReport, MatchResult, PixelBox, SearchResult
 
-Result = SearchResult | MatchResult | Alignment | Caption | IndexReport | dict[str, Any]
+Result = SearchResult | MatchResult | Alignment | Caption | IndexReport | IndexInfo | dict[str, Any]
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -35,13 +36,20 @@ class Output:
             for row in _rows(result, one_of_many):
                 print(*map(_printable, row), sep="\t")
 
+    def show_paths(self, paths: Sequence[str], nul_ended: bool) -> None:
+        """NUL-ended paths are the file system's own bytes. In lines, control characters are escaped."""
+        for path in paths:
+            sys.stdout.buffer.write(os.fsencode(path + "\0" if nul_ended else _printable(path) + "\n"))
+        sys.stdout.buffer.flush()
+
     def error(self, message: str, **context: str) -> None:
         self.warn(message)
         if self._as_json:
             print(json.dumps({**context, "error": message}))
 
-    def warn(self, message: str) -> None:
-        print(f"seesay: {_printable(message)}", file=sys.stderr)
+    def warn(self, *messages: str) -> None:
+        for message in messages:
+            print(f"seesay: {_printable(message)}", file=sys.stderr)
 
 
 def _rows(result: Result, one_of_many: bool) -> Iterator[tuple[str, ...]]:
@@ -61,8 +69,25 @@ def _rows(result: Result, one_of_many: bool) -> Iterator[tuple[str, ...]]:
                 yield "", _box(region.box), region.caption
         case IndexReport():
             yield (", ".join(f"{count} {name}" for name, count in asdict(result).items() if name != "failures"),)
+        case IndexInfo():
+            yield from _described(result)
         case _:
             yield from _flattened(result)
+
+
+def _described(info: IndexInfo) -> Iterator[tuple[str, ...]]:
+    yield "location", info.location
+    yield "format", str(info.format)
+    yield "photos", str(info.photos)
+    yield "size", f"{info.bytes / 1e6:,.1f} MB"
+    if info.earliest and info.latest:
+        yield "taken", f"{info.earliest[:10]} to {info.latest[:10]}"
+    for folder in info.folders:
+        yield ("folder", folder.path, f"{folder.photos} photos", *["missing"] * (not folder.present))
+    for part in info.detectors:
+        other = "another detector" if part.is_this_encoder else "another encoder"
+        whose = "this model's" if part.is_this_detector else other
+        yield "detector", f"{part.detector} on encoder {part.encoder}", f"{part.photos} photos", whose
 
 
 def _flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """Photos' regions: from the index where it has them, and otherwise from the detector."""
 
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -22,12 +23,28 @@ def photo_regions(paths: Sequence[Path], detector: Detector, store: Store | None
         yield from (stored[path] if path in stored else next(encoded) for path in chunk)
 
 
+def indexed_file(store: Store, path: Path) -> Path:
+    """The index resolves the links above a root, and keeps those inside it. This is its name for a file."""
+    absolute = path.absolute()
+    return absolute if store.content_of(str(absolute)) else _resolved(path.parent) / path.name
+
+
+def indexed_folder(store: Store, folder: Path) -> Path:
+    """As `indexed_file`, for a folder."""
+    absolute = folder.absolute()
+    return absolute if store.paths_under(absolute, 1) else _resolved(folder)
+
+
+def _resolved(folder: Path) -> Path:
+    return Path(os.path.realpath(folder))  # Path's own raises on a loop of links.
+
+
 def _stored(paths: Sequence[Path], detector: Detector, store: Store) -> dict[Path, np.void]:
-    files = {path: current_file(path.parent.resolve() / path.name) for path in paths if current_file(path)}
+    files = {path: file for path in paths if (file := current_file(path))}
     with store.reading():
         ids = {
             path: id_
             for path, file in files.items()
-            if file and (id_ := store.id_if_current(file, detector.fingerprint))
+            if (id_ := store.id_if_current(file._replace(path=str(indexed_file(store, path))), detector.fingerprint))
         }
         return dict(zip(ids, store.regions(list(ids.values()), detector.record), strict=True))

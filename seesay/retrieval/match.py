@@ -1,30 +1,59 @@
 """Photo to sentence: a shortlist, then the full score on each sentence in it."""
 
 from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from seesay.align.scoring import Blend, Query, Score
 from seesay.retrieval.search import shortlist_length
 
+Ranking = list[tuple[int, float]]
+"""The numbers and scores of the best sentences, best first."""
+
+_SCORE_ALL_WITHIN = 4
+"""Up to this many shortlists' worth of sentences, one product for all photos is quicker than one for each."""
+
+
+def shortlist_vector(query: Query, blend: Blend, score: Score) -> np.ndarray:
+    """Its product with a region's code, and a 1 after that, is close to the score."""
+    return np.append(blend.one_vector(query, score), blend.constant(query, score)).astype(np.float32)
+
 
 class SentenceIndex:
-    def __init__(self, queries: Sequence[Query], blend: Blend, score: Score) -> None:
+    def __init__(self, queries: Sequence[Query], blend: Blend, score: Score, vectors: np.ndarray | None = None) -> None:
+        """Given each query's `shortlist_vector`, it takes from `queries` only those that it shortlists."""
+        self._queries, self._blend, self._score, self._vectors = queries, blend, score, vectors
+
+    def best(self, photo: np.void, k: int) -> Ranking:
+        return self.best_for_each(photo["codes"][None], k)[0]
+
+    def best_for_each(self, codes: np.ndarray, k: int) -> list[Ranking]:
+        """`codes` is (photos, regions, width)."""
+        length = shortlist_length(k, self._score)
+        if len(self._queries) <= _SCORE_ALL_WITHIN * length:
+            return self._rank(np.arange(len(self._queries)), codes, k)
+        probes = np.concatenate([codes, np.ones((*codes.shape[:2], 1), codes.dtype)], 2).astype(np.float32)
+        by_photo = self._index.search(probes[:, 0], length)[1]
+        by_box = self._index.search(np.vstack(probes[:, 1:]), 1 + length // 8)[1].reshape(len(codes), -1)
+        shortlists = map(np.unique, np.hstack([by_photo, by_box]))
+        return [self._rank(rows, photo[None], k)[0] for rows, photo in zip(shortlists, codes, strict=True)]
+
+    def _rank(self, rows: np.ndarray, codes: np.ndarray, k: int) -> list[Ranking]:
+        rating = self._blend.rate([self._queries[row] for row in rows.tolist()], codes, self._score)
+        return [
+            [(int(rows[at]), float(scores[at])) for at in np.argsort(-scores, kind="stable")[:k]]
+            for scores in rating.scores.T
+        ]
+
+    @cached_property
+    def _index(self) -> Any:
         import faiss
 
-        self._queries, self._blend, self._score = queries, blend, score
-        vectors = np.stack([blend.one_vector(query, score) for query in queries])
-        constants = np.array([blend.constant(query, score) for query in queries], np.float32)
-        self._index = faiss.IndexFlatIP(vectors.shape[1] + 1)
-        self._index.add(np.column_stack([vectors, constants]))
-
-    def best(self, photo: np.void, k: int) -> list[tuple[int, float]]:
-        """The numbers and scores of the best sentences, best first."""
-        codes = photo["codes"]
-        probes = np.column_stack([codes, np.ones(len(codes))]).astype(np.float32)
-        length = min(shortlist_length(k, self._score), len(self._queries))
-        by_photo, by_box = self._index.search(probes[:1], length)[1], self._index.search(probes[1:], 1 + length // 8)[1]
-        rows = np.union1d(by_photo, by_box[by_box >= 0])
-        queries = [self._queries[row] for row in rows]
-        scores = self._blend.rate(queries, codes[None], self._score).scores[:, 0]
-        return [(int(rows[at]), float(scores[at])) for at in np.argsort(-scores, kind="stable")[:k]]
+        vectors, self._vectors = self._vectors, None
+        if vectors is None:
+            vectors = np.stack([shortlist_vector(query, self._blend, self._score) for query in self._queries])
+        index = faiss.IndexFlatIP(vectors.shape[1])
+        index.add(vectors)
+        return index

@@ -27,22 +27,47 @@ ReadCodes = Callable[[np.ndarray], np.ndarray]
 
 
 class Shortlist:
-    def __init__(
-        self, wanted: np.ndarray, everything: Callable[[], np.ndarray], read: ReadCodes, file: Path, gpu: bool
-    ) -> None:
-        """`wanted` are the ids to search among; `everything` gives all the index's, which the file covers."""
-        self._shelves = []
-        if len(wanted) > EXACT_PHOTOS:
-            compressed = _up_to_date(file, everything(), read)
-            self._shelves.append((compressed, np.isin(compressed.ids, wanted)))
-            wanted = np.setdiff1d(wanted, compressed.ids)
-        if len(wanted):
-            self._shelves.append((_Shelf.flat(wanted, read, gpu), np.ones(len(wanted), bool)))
+    """`allowed` says, for every id up to the newest, whether to search it. It may differ with each search."""
 
-    def candidates(self, vectors: np.ndarray, count: int) -> list[np.ndarray]:
+    def __init__(self, everything: Callable[[], np.ndarray], read: ReadCodes, file: Path, gpu: bool) -> None:
+        """`everything` gives all the index's ids as they are now, which the file covers."""
+        self._everything, self._read, self._file, self._gpu = everything, read, file, gpu
+        self._compressed: _Shelf | None = None
+        self._flat: _Shelf | None = None
+
+    def prepare(self, allowed: np.ndarray) -> None:
+        """Bring the file up to date, if the library is large enough to have one."""
+        if np.count_nonzero(allowed) > EXACT_PHOTOS:
+            self._compressed = _up_to_date(self._compressed, self._file, self._everything(), self._read)
+
+    def candidates(self, vectors: np.ndarray, count: int, allowed: np.ndarray) -> list[np.ndarray]:
         """For each query vector, sorted ids: the `count` best photos, and those with the best regions."""
-        found = [ids for shelf, allowed in self._shelves for ids in shelf.search(vectors, count, allowed)]
+        found, rest = [], allowed
+        if np.count_nonzero(allowed) > EXACT_PHOTOS:
+            compressed = self._compressed_shelf(allowed)
+            found += compressed.search(vectors, count, allowed)
+            rest = compressed.lacking(allowed)
+        if rest.any():
+            flat = self._flat_shelf(rest)
+            found += flat.search(vectors, count, rest)
         return [np.unique(np.concatenate(per_query)) for per_query in zip(*found, strict=True)]
+
+    def _compressed_shelf(self, allowed: np.ndarray) -> "_Shelf":
+        if self._compressed is None:
+            self._compressed = _up_to_date(None, self._file, self._everything(), self._read)
+        if np.count_nonzero(lacking := self._compressed.lacking(allowed)) > EXACT_PHOTOS:
+            self._compressed.add(np.flatnonzero(lacking), self._read)
+        return self._compressed
+
+    def _flat_shelf(self, wanted: np.ndarray) -> "_Shelf":
+        lacking = np.flatnonzero(self._flat.lacking(wanted) if self._flat else wanted)
+        if self._flat is None or len(self._flat.ids) + len(lacking) > 2 * EXACT_PHOTOS:
+            self._flat = _Shelf.flat(np.flatnonzero(wanted), self._read)
+        elif len(lacking):
+            self._flat.add(lacking, self._read)
+        if self._gpu and len(lacking):
+            self._flat.copy_to_gpus()
+        return self._flat
 
 
 class _Shelf:
@@ -51,14 +76,13 @@ class _Shelf:
     def __init__(self, ids: np.ndarray, photos: faiss.Index, boxes: faiss.Index) -> None:
         self.ids, self.photos, self.boxes = ids, photos, boxes
         self._on_gpu: list[faiss.Index | None] = [None, None]
+        self.unsaved = 0
 
     @classmethod
-    def flat(cls, ids: np.ndarray, read: ReadCodes, gpu: bool) -> "_Shelf":
+    def flat(cls, ids: np.ndarray, read: ReadCodes) -> "_Shelf":
         width = read(ids[:1]).shape[-1]
         shelf = cls(ids[:0], faiss.IndexFlatIP(width), faiss.IndexFlatIP(width))
         shelf.add(ids, read)
-        if gpu and faiss.get_num_gpus():
-            shelf._on_gpu = [faiss.index_cpu_to_all_gpus(index) for index in (shelf.photos, shelf.boxes)]
         return shelf
 
     @classmethod
@@ -71,14 +95,28 @@ class _Shelf:
         boxes.train(sample[:, 1:].reshape(-1, width).astype(np.float32))
         return cls(np.empty(0, np.int64), photos, boxes)
 
+    def copy_to_gpus(self) -> None:
+        if faiss.get_num_gpus():
+            self._on_gpu = [faiss.index_cpu_to_all_gpus(index) for index in (self.photos, self.boxes)]
+
     def add(self, ids: np.ndarray, read: ReadCodes) -> None:
         for start in progress_bar("Preparing the index for search", range(0, len(ids), _PHOTOS_A_BATCH)):
-            codes = read(ids[start : start + _PHOTOS_A_BATCH])
+            codes = read(batch := ids[start : start + _PHOTOS_A_BATCH])
             self.photos.add(codes[:, 0].astype(np.float32))
             self.boxes.add(codes[:, 1:].astype(np.float32).reshape(-1, codes.shape[-1]))
-        self.ids = np.concatenate([self.ids, ids])
+            self.ids = np.concatenate([self.ids, batch])
+            self.unsaved += len(batch)
 
-    def search(self, vectors: np.ndarray, count: int, allowed: np.ndarray) -> list[list[np.ndarray]]:
+    def lacking(self, wanted: np.ndarray) -> np.ndarray:
+        lacking = wanted.copy()
+        lacking[self.ids[self.ids < len(wanted)]] = False
+        return lacking
+
+    def search(self, vectors: np.ndarray, count: int, wanted: np.ndarray) -> list[list[np.ndarray]]:
+        # A file that another process wrote may have ids that are newer than this view of the index.
+        allowed = wanted.take(self.ids, mode="clip") & (self.ids < len(wanted))
+        if not allowed.any():
+            return []
         kinds = zip(
             (self.photos, self.boxes),
             self._on_gpu,
@@ -112,12 +150,14 @@ def _nearest_allowed(
         asked *= 4
 
 
-def _up_to_date(file: Path, ids: np.ndarray, read: ReadCodes) -> _Shelf:
-    shelf = _load(file)
-    if shelf is None or len(np.setxor1d(ids, shelf.ids)) > len(shelf.ids):
+def _up_to_date(shelf: _Shelf | None, file: Path, ids: np.ndarray, read: ReadCodes) -> _Shelf:
+    shelf = shelf or _load(file)
+    if shelf is None or len(np.setxor1d(ids, shelf.ids, assume_unique=True)) > len(shelf.ids):
         shelf = _Shelf.compressed(read(ids[np.linspace(0, len(ids) - 1, 256).astype(int)]))
-    if len(missing := np.setdiff1d(ids, shelf.ids)) > min(EXACT_PHOTOS, len(shelf.ids)):
+    missing = np.setdiff1d(ids, shelf.ids, assume_unique=True)
+    if len(missing) + shelf.unsaved > min(EXACT_PHOTOS, len(shelf.ids)):
         shelf.add(missing, read)
+        shelf.unsaved = 0
         with suppress(OSError), replacing(file) as scratch:
             np.savez(
                 scratch,

@@ -1,6 +1,7 @@
 """The CPU runtime: a module is exported once, and from then on runs without torch."""
 
 import logging
+import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -15,6 +16,9 @@ from seesay.runtime.network import OPSET, Blueprint
 GRAPH_VERSION = 1
 """Raise this when a change to any exported module's code alters what its graph computes."""
 
+_ONE_EXPORT_AT_A_TIME = threading.Lock()
+"""torch's exporter keeps its state in globals."""
+
 log = logging.getLogger(__name__)
 onnxruntime.disable_telemetry_events()
 
@@ -25,8 +29,10 @@ class OnnxNetwork:
     def __init__(self, blueprint: Blueprint) -> None:
         self._path = cache_folder() / "graphs" / f"{blueprint.name}-{blueprint.key}-v{GRAPH_VERSION}.onnx"
         if not self._path.exists():
-            log.info("Preparing the %s for this machine; this happens once.", blueprint.name.replace("-", " "))
-            _export(blueprint, self._path)
+            with _ONE_EXPORT_AT_A_TIME:
+                if not self._path.exists():
+                    log.info("Preparing the %s for this machine; this happens once.", blueprint.name.replace("-", " "))
+                    _export(blueprint, self._path)
         self._sessions: dict[int, onnxruntime.InferenceSession] = {}
         self._workers = ThreadPoolExecutor(core_count())
 
