@@ -1,4 +1,5 @@
 import json
+import logging
 import os
 from pathlib import Path
 from types import SimpleNamespace
@@ -39,6 +40,14 @@ def own_cache(workshop):
 @pytest.fixture(autouse=True)
 def own_default_index(tmp_path, monkeypatch):
     monkeypatch.setenv("SEESAY_INDEX", str(tmp_path / "default-index"))
+
+
+@pytest.fixture(autouse=True)
+def own_logging(monkeypatch):
+    """The command line takes over the logger, which would hide later tests' messages from caplog."""
+    log = logging.getLogger("seesay")
+    monkeypatch.setattr(log, "handlers", [])
+    monkeypatch.setattr(log, "propagate", True)
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,13 @@
+import os
 import subprocess
 import sys
 
 import pytest
 from PIL import Image
+
+from seesay import Failure
+from seesay.cli import main
+from seesay.cli.skipped import summarise_skipped
 
 SNIPPET_KEYS = {"text", "start", "end", "box", "score"}
 
@@ -72,6 +77,39 @@ def test_a_name_cannot_add_lines_to_the_output(cli, photos):
     assert any("a\\nb\\x1b[2J.jpg" in line for line in lines)
 
 
+def test_paths_come_as_lines_or_as_raw_bytes_ended_by_nuls(toy_model, photos, capsysbinary):
+    (photos / "red-blue.jpg").rename(photos / os.fsdecode(b"a\n\xff.jpg"))
+    wanted = sorted(os.fsencode(path) for path in photos.rglob("*.*"))
+    search = ["search", "red", str(photos), "--model", str(toy_model), "--device", "cpu", "-q"]
+    assert main([*search, "-0"]) == 0
+    assert sorted(capsysbinary.readouterr().out.split(b"\0")) == [b"", *wanted]
+    assert main([*search, "--paths"]) == 0
+    assert sorted(capsysbinary.readouterr().out.splitlines()) == [path.replace(b"\n", b"\\n") for path in wanted]
+
+
+def test_search_by_example_info_and_forget(cli, photos, tmp_path):
+    example = photos / "red-blue.jpg"
+    assert cli("search", "--like", example, photos, "--paths", "--draw", tmp_path / "drawn").lines[0] == str(example)
+    assert len(list((tmp_path / "drawn").iterdir())) == 3
+    inside = cli("search", "red", "--plus", "blue", "--minus", "green", "--in", photos / "more", "--paths")
+    assert inside.lines == [str(photos / "more/blue-green.png")]
+    assert "of those dates" in cli("search", "red", "--before", "1990").errors[0]
+    assert f"folder\t{photos}\t3 photos" in cli("info").lines
+    assert cli("forget", photos / "more", "--json").lines == [{"forgotten": 1}]
+    assert cli("info", "--json").lines[0]["folders"] == [{"path": str(photos), "photos": 2, "present": True}]
+
+
+def test_the_summary_of_skipped_files_gives_each_hint_once_and_groups_many():
+    def failures(count, reason):
+        return [Failure(f"{number}.x", f"{number}.x: {reason}") for number in range(count)]
+
+    heic = failures(2, "HEIC photos need a decoder: pip install pillow-heif")
+    few = list(summarise_skipped(heic + failures(2, "the file is empty")))
+    assert (len(few), "".join(few).count("pip install")) == (3, 1)
+    _, empty = summarise_skipped(heic + failures(500, "the file is empty"))
+    assert empty.startswith("skipped 500 files (0.x, 1.x, 2.x and 497 more")
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
@@ -83,6 +121,14 @@ def test_a_name_cannot_add_lines_to_the_output(cli, photos):
         (["index", "photos", "--index", "notes.jpg"], 1, "notes.jpg"),
         (["search", "", "photos"], 2, "the query is empty"),
         (["search"], 2, "QUERY"),
+        (["search", "red", "photos", "--after", "03/04/2019"], 2, "2019-06-30"),
+        (["search", "red", "photos", "--in", "photos"], 2, "either FOLDER"),
+        (["search", "red", "photos", "--box", "1,2,3,4"], 2, "--like"),
+        (["search", "--like", "absent.jpg", "photos"], 1, "absent.jpg: no such file"),
+        (["search", "--minus", "red"], 2, "QUERY"),
+        (["align", "photos/red-blue.jpg", "red", "--beta", "-1"], 2, "beta"),
+        (["info"], 1, "no index"),
+        (["forget", ""], 2, "name the folder"),
         (["search", "red"], 1, "seesay index FOLDER"),
         (["search", "--queries", "absent.txt"], 1, "absent.txt"),
         (["search", "red", "photos", "--model", "photos"], 1, "not a seesay model"),

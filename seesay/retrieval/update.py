@@ -65,6 +65,7 @@ class _Update:
         self._vanished: Counter[bytes] = Counter()
         self._missing_copies: dict[bytes, list[str]] = {}
         self._moved_from: set[Path] = set()
+        self._readable_suffixes: set[str] = set()
 
     def run(self, progress: Progress) -> IndexReport:
         report, store, photos = self._report, self._store, self._listing.photos
@@ -118,7 +119,7 @@ class _Update:
         size = _BATCHES_A_CHUNK * self._detector.batch_size
         for chunk in (files[start : start + size] for start in range(0, len(files), size)):
             with ThreadPoolExecutor(core_count()) as readers:
-                identified = list(readers.map(lambda file: None if self._stop.is_set() else _identify(file), chunk))
+                identified = list(readers.map(self._identify, chunk))
             if self._stop.is_set():
                 return
             new = defaultdict(list)
@@ -135,6 +136,25 @@ class _Update:
             if settled := len(chunk) - sum(map(len, new.values())):
                 yield settled
             yield from self._encode(list(new.values()))
+
+    def _identify(self, file: PhotoFile) -> _Identified | Failure | None:
+        """None for a picture that seesay drew, and once the run is to stop."""
+        from seesay.data.taken import date_taken
+        from seesay.draw import is_drawing
+
+        path = Path(file.path)
+        if self._stop.is_set() or is_drawing(path):
+            return None
+        try:
+            # A format with no decoder fails at once here. Hashing would read all its files on every run.
+            if path.suffix not in self._readable_suffixes:
+                self._detector.read(path)
+                self._readable_suffixes.add(path.suffix)
+            return _Identified(file, content_key(path), date_taken(path))
+        except PhotoError as error:
+            return Failure(file.path, str(error))
+        except OSError as error:
+            return Failure(file.path, f"{file.path}: {str(error.strerror).lower()}")
 
     def _encode(self, groups: list[list[_Identified]]) -> Iterator[int]:
         """Each group is the files with one content."""
@@ -196,18 +216,6 @@ class _Update:
     def _skip(self, path: str, error: str) -> None:
         self._report.skipped += 1
         self._report.failures.append(Failure(path, error))
-
-
-def _identify(file: PhotoFile) -> _Identified | Failure | None:
-    """None for a picture that seesay drew."""
-    from seesay.data.taken import date_taken
-    from seesay.draw import is_drawing
-
-    path = Path(file.path)
-    try:
-        return None if is_drawing(path) else _Identified(file, content_key(path), date_taken(path))
-    except OSError as error:
-        return Failure(file.path, f"{file.path}: {str(error.strerror).lower()}")
 
 
 def _folders_above(paths: set[str], root: Path) -> set[str]:
