@@ -39,10 +39,10 @@ def run(data: Path, scratch: Path) -> None:
                 put(number, file)
             for number in range(_FILES, _ROWS):
                 put(number)
+        store.give_back_space()  # Or the first commit would pay for this one's log.
         rows = [[title, f"{1000 * seconds(work):.1f} ms"] for title, work in _jobs(app, store, real, put).items()]
         rescan = [sys.executable, "-m", "seesay", "index", real, "--device", "cpu", "--index", app.index_folder]
         rows.append([f"`seesay index`, {_FILES:,} unchanged files", "{:.1f} s, {:.0f} MB".format(*run_command(rescan))])
-        store.give_back_space()
         rows.append(["On disk, a photo, without its record", f"{app.info().bytes / _ROWS:.0f} bytes"])
     print_table([f"{_ROWS:,} synthetic photos", ""], rows)
 

@@ -96,7 +96,8 @@ class Database:
                     connection.executescript("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")
                     break
                 time.sleep(0.05)
-        connection.executescript(f"PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = {_LOG_BYTES_KEPT}")
+        for setting in ("synchronous = NORMAL", "secure_delete = ON", f"journal_size_limit = {_LOG_BYTES_KEPT}"):
+            connection.executescript(f"PRAGMA {setting}")
         return connection
 
 

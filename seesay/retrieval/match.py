@@ -36,7 +36,9 @@ class SentenceIndex:
             return self._rank(np.arange(len(self._queries)), codes, k)
         probes = np.concatenate([codes, np.ones((*codes.shape[:2], 1), codes.dtype)], 2).astype(np.float32)
         by_photo = self._index.search(probes[:, 0], length)[1]
-        by_box = self._index.search(np.vstack(probes[:, 1:]), 1 + length // 8)[1].reshape(len(codes), -1)
+        by_box = self._index.search(probes[:, 1:].reshape(-1, probes.shape[-1]), 1 + length // 8)[1].reshape(
+            len(codes), -1
+        )
         shortlists = map(np.unique, np.hstack([by_photo, by_box]))
         return [self._rank(rows, photo[None], k)[0] for rows, photo in zip(shortlists, codes, strict=True)]
 

@@ -66,7 +66,7 @@ class Terms:
         ]
         if self.example:
             vectors.append(self.example.vector * _TO_TEXT_SCALE)
-        return np.sum(vectors, 0, np.float32)
+        return np.array(vectors, np.float32).sum(0)
 
     def rate(self, blend: Blend, codes: np.ndarray, score: Score) -> tuple[np.ndarray, np.ndarray]:
         """Each photo's score, and whether it is a weak hit for any wanted term."""
