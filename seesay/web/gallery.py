@@ -1,0 +1,134 @@
+"""What may be shown, by id: the photos and folders under one root, and uploads. No request names a path."""
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from starlette.exceptions import HTTPException
+
+from seesay.api import Seesay
+from seesay.data.photos import read_photo
+from seesay.errors import PhotoError
+from seesay.retrieval.store import Store
+from seesay.retrieval.update import current_file
+from seesay.web.answers import Folder, Photo
+from seesay.web.pictures import version
+from seesay.web.uploads import Uploads
+
+_EVERY_PHOTO = 2**31
+_SIZES_KEPT = 4096
+_SIZE_OF_A_LOST_PHOTO = (4, 3)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A photo's file, and its `path` in answers: for an upload, the name that it came with."""
+
+    id: str
+    file: str
+    path: str
+
+    @property
+    def is_upload(self) -> bool:
+        return self.file != self.path
+
+    @contextmanager
+    def opened(self) -> Iterator[str]:
+        """Yields the file. Errors about it name `path` instead."""
+        try:
+            yield self.file
+        except PhotoError as error:
+            raise PhotoError(str(error).replace(self.file, self.path)) from error
+
+
+class Gallery:
+    def __init__(self, app: Seesay, root: Path | None, uploads: Uploads) -> None:
+        self.root, self._app, self._uploads = root, app, uploads
+        self._store = Store(app.index_folder, create=True)
+        self._size = lru_cache(_SIZES_KEPT)(self._find_size)
+        self._census = lru_cache(1)(self._count_photos)
+        self._folders: dict[str, Path] = {}
+
+    def source(self, photo_id: str) -> Source:
+        if upload := self._uploads.get(photo_id):
+            return Source(photo_id, str(upload.file), upload.name)
+        path = self._app.photo_path(photo_id)
+        if path is None or (self.root and not Path(path).is_relative_to(self.root)):
+            raise HTTPException(404, "no photo has this id; it has left the index, or was an upload that has expired")
+        return Source(photo_id, path, path)
+
+    def describe(self, source: Source) -> Photo:
+        upload, edition = self._uploads.get(source.id), version(source.file)
+        size = upload.size if upload else self._size(source.file, edition)
+        url = f"/api/photos/{source.id}"
+        return Photo(source.path, source.id, size, f"{url}/thumbnail?v={edition}", f"{url}/picture?v={edition}")
+
+    def describe_path(self, path: str) -> Photo | None:
+        """None if the photo has just left the index."""
+        photo_id = self._app.photo_id(path)
+        return self.describe(Source(photo_id, path, path)) if photo_id else None
+
+    def folder(self, folder_id: str | None) -> Path | None:
+        """With no id, the root."""
+        if not folder_id:
+            return self.root
+        if folder_id not in self._folders:
+            self.folders()
+        folder = self._folders.get(folder_id)
+        if folder is None or not _is_real(folder):
+            raise HTTPException(404, "no folder has this id")
+        return folder
+
+    def folders(self) -> list[Folder]:
+        """Those below the root, each with its photos at any depth."""
+        counts = self._counts()
+        if not counts:
+            return []
+        top = self.root or Path(os.path.commonpath(list(counts)))
+        totals: Counter[Path] = Counter()
+        for parent, count in counts.items():
+            totals.update(dict.fromkeys((Path(parent), *Path(parent).parents), count))
+        found = {_folder_id(f): f for f in sorted(totals) if top in f.parents and _is_real(f)}
+        self._folders = found
+        return [Folder(id_, folder.relative_to(top).as_posix(), totals[folder]) for id_, folder in found.items()]
+
+    def count(self) -> int:
+        return self._counts().total()
+
+    def close(self) -> None:
+        self._store.close()
+
+    def _counts(self) -> Counter[str]:
+        with self._store.reading():
+            state = self._store.state()
+        return self._census(state)
+
+    def _count_photos(self, _state: object) -> Counter[str]:
+        """How many photos lie directly in each folder."""
+        return Counter(map(os.path.dirname, self._app.photos(self.root, limit=_EVERY_PHOTO)))
+
+    def _find_size(self, path: str, _edition: str) -> tuple[int, int]:
+        """From the index, which saves opening the photo unless it has changed."""
+        store, detector = self._store, self._app.model.detector
+        with store.reading():
+            if (file := current_file(Path(path))) and (row := store.id_if_current(file, detector.fingerprint)):
+                width, height = store.regions([row], detector.record)["size"][0]
+                return int(width), int(height)
+        try:
+            return read_photo(Path(path), min_side=1).size
+        except PhotoError:
+            return _SIZE_OF_A_LOST_PHOTO
+
+
+def _folder_id(folder: Path) -> str:
+    return hashlib.blake2b(os.fsencode(folder), digest_size=8).hexdigest()
+
+
+def _is_real(folder: Path) -> bool:
+    """A search follows a link to its target, which may lie outside the root."""
+    return os.path.realpath(folder) == str(folder)
