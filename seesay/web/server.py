@@ -27,7 +27,8 @@ def serve(
 ) -> None:
     """Print the page's URL, and serve it until Ctrl-C. `folder` is indexed meanwhile, and only it is shown."""
     if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that uploads are removed then too.
+        for number in (signal.SIGINT, signal.SIGTERM):  # Either must unwind, so that uploads are removed.
+            signal.signal(number, signal.default_int_handler)
     with serving(app, folder, host, port, token) as url, suppress(KeyboardInterrupt):
         print(url, flush=True)
         while True:
