@@ -14,6 +14,7 @@ from starlette.exceptions import HTTPException
 from seesay.api import Seesay
 from seesay.data.photos import read_photo
 from seesay.errors import PhotoError
+from seesay.retrieval.filters import Filter
 from seesay.retrieval.store import Store
 from seesay.retrieval.update import current_file
 from seesay.web.answers import Folder, Photo
@@ -51,14 +52,13 @@ class Gallery:
         self.root, self._app, self._uploads = root, app, uploads
         self._store = Store(app.index_folder, create=True)
         self._size = lru_cache(_SIZES_KEPT)(self._find_size)
-        self._census = lru_cache(1)(self._count_photos)
         self._folders: dict[str, Path] = {}
 
     def source(self, photo_id: str) -> Source:
         if upload := self._uploads.get(photo_id):
             return Source(photo_id, str(upload.file), upload.name)
         path = self._app.photo_path(photo_id)
-        if path is None or (self.root and not Path(path).is_relative_to(self.root)):
+        if path is None or not self._is_inside(path):
             raise HTTPException(404, "no photo has this id; it has left the index, or was an upload that has expired")
         return Source(photo_id, path, path)
 
@@ -69,8 +69,8 @@ class Gallery:
         return Photo(source.path, source.id, size, f"{url}/thumbnail?v={edition}", f"{url}/picture?v={edition}")
 
     def describe_path(self, path: str) -> Photo | None:
-        """None if the photo has just left the index."""
-        photo_id = self._app.photo_id(path)
+        """None if the photo has just left the index, or was reached by a link out of the root."""
+        photo_id = self._is_inside(path) and self._app.photo_id(path)
         return self.describe(Source(photo_id, path, path)) if photo_id else None
 
     def folder(self, folder_id: str | None) -> Path | None:
@@ -79,38 +79,32 @@ class Gallery:
             return self.root
         if folder_id not in self._folders:
             self.folders()
-        folder = self._folders.get(folder_id)
-        if folder is None or not _is_real(folder):
+        if not (folder := self._folders.get(folder_id)):
             raise HTTPException(404, "no folder has this id")
         return folder
 
     def folders(self) -> list[Folder]:
         """Those below the root, each with its photos at any depth."""
-        counts = self._counts()
+        counts = Counter(map(os.path.dirname, self._app.photos(self.root, limit=_EVERY_PHOTO)))
         if not counts:
             return []
         top = self.root or Path(os.path.commonpath(list(counts)))
         totals: Counter[Path] = Counter()
         for parent, count in counts.items():
             totals.update(dict.fromkeys((Path(parent), *Path(parent).parents), count))
-        found = {_folder_id(f): f for f in sorted(totals) if top in f.parents and _is_real(f)}
+        found = {_folder_id(f): f for f in sorted(totals) if top in f.parents}
         self._folders = found
         return [Folder(id_, folder.relative_to(top).as_posix(), totals[folder]) for id_, folder in found.items()]
 
     def count(self) -> int:
-        return self._counts().total()
+        with self._store.reading():
+            return self._store.count(Filter(self.root))
 
     def close(self) -> None:
         self._store.close()
 
-    def _counts(self) -> Counter[str]:
-        with self._store.reading():
-            state = self._store.state()
-        return self._census(state)
-
-    def _count_photos(self, _state: object) -> Counter[str]:
-        """How many photos lie directly in each folder."""
-        return Counter(map(os.path.dirname, self._app.photos(self.root, limit=_EVERY_PHOTO)))
+    def _is_inside(self, path: str) -> bool:
+        return self.root is None or path.startswith(str(self.root).rstrip(os.sep) + os.sep)
 
     def _find_size(self, path: str, _edition: str) -> tuple[int, int]:
         """From the index, which saves opening the photo unless it has changed."""
@@ -127,8 +121,3 @@ class Gallery:
 
 def _folder_id(folder: Path) -> str:
     return hashlib.blake2b(os.fsencode(folder), digest_size=8).hexdigest()
-
-
-def _is_real(folder: Path) -> bool:
-    """A search follows a link to its target, which may lie outside the root."""
-    return os.path.realpath(folder) == str(folder)
