@@ -9,9 +9,11 @@ import pillow_heif
 import pytest
 from PIL import Image
 
+from seesay.data.photos import read_photo
 from seesay.web import routes
 from seesay.web.pictures import PictureCache
 from tests import toys
+from tests.test_raw import write_dng
 from tests.web.conftest import photos_by_name, ready_server
 from tests.web.library import COUNT, NOT_UTF8, OLD
 
@@ -128,6 +130,13 @@ def test_pictures_are_upright_whatever_the_format(served, client):
         assert photo["size"] == [300, 200]
         for kind in ("thumbnail", "picture"):
             assert np.abs(pixels(client.get(photo[kind])) - expected).mean() < 4
+
+
+def test_a_raw_photo_has_a_large_view(client, tmp_path):
+    write_dng(tmp_path / "raw.dng", orientation=6)
+    photo = client.post("/api/uploads?name=raw.dng", content=(tmp_path / "raw.dng").read_bytes()).json()
+    expected = read_photo(tmp_path / "raw.dng").image
+    assert np.abs(pixels(client.get(photo["picture"])) - np.asarray(expected)).mean() < 4
 
 
 def test_an_edited_or_deleted_photo_is_never_shown_stale(app, photos):

@@ -4,7 +4,7 @@ import { go, linkTo } from "./address.js";
 import { Latest } from "./api.js";
 import { boxElement, colour, frame, ratio } from "./boxes.js";
 import { element, fileName, onPlainClick, styled } from "./dom.js";
-import { partOf } from "./legend.js";
+import { partsOf } from "./legend.js";
 
 const [NARROWEST, WIDEST] = [0.55, 2.6];
 const CAPTIONS_A_BATCH = 8;
@@ -20,15 +20,16 @@ export class Card {
     this.words = element("span", { className: "words", ariaHidden: "true" });
     const layer = element("div", { className: "layer" });
     for (const snippet of photo.snippets ?? []) {
-      const part = partOf(snippet, parts);
-      const box = boxElement(snippet.box, photo.size, colour(part));
-      Object.assign(box, { title: snippet.text }).dataset.part = part;
+      const covered = partsOf(snippet, parts);
+      const box = boxElement(snippet.box, photo.size, colour(covered[0] ?? 0));
+      box.title = snippet.text;
+      box.dataset.parts = covered.join(" ");
       layer.append(box);
     }
     const cell = element("div", { className: "cell" }, frame(photo, this.image, layer));
-    if (photo.weak) cell.append(element("span", { className: "badge" }, "Weak match"));
     const about = element("div", { className: "about" }, this.words);
-    if ("score" in photo) about.prepend(element("span", { className: "score", title: "Score" }, photo.score.toFixed(2)));
+    if (photo.weak) about.prepend(element("span", { className: "badge", title: "A weak match" }, "weak"));
+    if ("score" in photo) about.prepend(element("span", { className: "score", title: "Score" }, photo.score.toFixed(3)));
     this.link = element("a", { href: linkTo({ photo: photo.id }) }, cell, about);
     onPlainClick(this.link, () => go({ photo: photo.id }, { note: "from the grid" }));
     this.item = shaped(element("li", { className: photo.weak ? "card weak" : "card" }, this.link), ratio(photo));

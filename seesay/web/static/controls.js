@@ -13,7 +13,8 @@ let typingTimer;
 /** One query makes one entry in the history, however many pauses it is typed with. */
 function search(note) {
   clearTimeout(typingTimer);
-  go({ q: query.value.trim(), like: "", box: "" }, { replace: history.state === "typing", note });
+  const q = query.value.trim();
+  go({ q, like: "", box: "" }, { replace: history.state === "typing" && q.startsWith(current().q), note });
 }
 
 query.addEventListener("input", () => {

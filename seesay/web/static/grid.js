@@ -6,7 +6,7 @@ import { colour, lights, phraseElement, place, spaced } from "./boxes.js";
 import { Card, fillCaptions, placeholders, stopCaptioning } from "./cards.js";
 import { byId, counted, element, fileName, notice, styled } from "./dom.js";
 import { queryParts } from "./legend.js";
-import { status } from "./status.js";
+import { status, withdrawRefresh } from "./status.js";
 import { loadInTurn } from "./thumbnails.js";
 
 const PAGE = 30;
@@ -16,14 +16,17 @@ const nearTheEnd = new IntersectionObserver((seen) => seen.at(-1).isIntersecting
 let view = { key: null, cards: [] };
 
 export const shownCards = () => view.cards;
+export const partsOfQuery = (text) => (text === view.wanted.q ? view.parts : []);
 export const isShort = () => view.cards.length < PAGE;
+
+const plainHeading = ({ q, like }) => q || (like ? "Similar photos" : "Your photos");
 
 export function show({ photo, ...wanted }) {
   if (JSON.stringify(wanted) === view.key) return;
   scrollTo(0, 0);
   if (!view.cards.length) {
     grid.replaceChildren(...placeholders());
-    heading.textContent = wanted.q || (wanted.like ? "Similar photos" : "Photos");
+    heading.textContent = plainHeading(wanted);
   }
   count.textContent = "Loading…";
   grid.ariaBusy = "true";
@@ -36,6 +39,7 @@ export function reload() {
   const isSearch = Boolean(wanted.q.trim() || wanted.like);
   const isFiltered = Boolean(wanted.folder || wanted.after || wanted.before);
   view = { key: JSON.stringify(wanted), wanted, isSearch, isFiltered, cards: [], parts: [], offset: 0, complete: false };
+  withdrawRefresh();
   loadPage();
 }
 
@@ -59,11 +63,11 @@ function loadPage() {
 function begin({ query, results }, example) {
   grid.replaceChildren();
   if (example) return heading.replaceChildren(view.wanted.box ? "Things like" : "Photos like", exampleLink(example));
-  if (!view.isSearch) return heading.replaceChildren("Photos");
+  if (!view.isSearch) return heading.replaceChildren(plainHeading(view.wanted));
   view.parts = queryParts(query, results);
   const phrases = view.parts.map(({ text }, number) => {
     const phrase = phraseElement(text, colour(number));
-    lights(phrase, () => [phrase, ...grid.querySelectorAll(`[data-part="${number}"]`)]);
+    lights(phrase, () => [phrase, ...grid.querySelectorAll(`[data-parts~="${number}"]`)]);
     return phrase;
   });
   heading.replaceChildren(...spaced(phrases));
@@ -107,11 +111,11 @@ export function describe() {
 function summary() {
   const { cards, complete, isSearch, isFiltered } = view;
   const andMore = complete ? "" : " so far";
-  if (!isSearch && !isFiltered) return `${counted(Math.max(status.photos, cards.length), "photo")}, newest first`;
+  if (!isSearch && !isFiltered) return `${Math.max(status.photos, cards.length).toLocaleString("en")}, newest first`;
   if (!isSearch) return counted(cards.length, "photo") + andMore;
   const weak = cards.filter((card) => card.photo.weak).length;
   if (weak === cards.length) return "Nothing matches well. These come nearest.";
-  return `${counted(cards.length - weak, "good result")}${weak ? `, ${weak} weak` : ""}${andMore}`;
+  return weak ? `${counted(cards.length - weak, "good result")}, and weaker ones` : counted(cards.length, "result") + andMore;
 }
 
 function whyEmpty() {
@@ -125,13 +129,16 @@ function whyEmpty() {
   }
   const text = status.folder
     ? `Nothing in ${status.folder} is indexed. You can still drop in a photo to caption it.`
-    : "Start seesay with a folder, as in “seesay serve ~/Pictures”, or drop in a photo to caption it.";
+    : "Start seesay with a folder, as in “seesay\u00a0serve\u00a0FOLDER”, or drop in a photo to caption it.";
   return { symbol: "photo", title: "No photos yet", text, action: "Choose a photo", onclick: () => byId("file").click() };
 }
 
 function fail(error) {
   view.failed = true;
-  if (!view.offset) grid.replaceChildren();
+  if (!view.offset) {
+    grid.replaceChildren();
+    heading.textContent = plainHeading(view.wanted);
+  }
   grid.ariaBusy = "false";
   count.textContent = "";
   const onclick = () => {

@@ -25,13 +25,18 @@ for (const section of sections) {
   new ResizeObserver(() => hideCoveredTags(layers[layer])).observe(layers[layer]);
 }
 
-/** Draw `{text, box}` items, and return `label(text, colour)` for each. Items with one box share it and its colour. */
+/**
+ * Draw `{text, box, hue}` items, and return `label(text, colour)` for each. Items with one box share it and its
+ * colour: the palette's first free one from number `hue`.
+ */
 export function drawLinked(name, size, items, label) {
   const groups = new Map();
-  const labels = items.map(({ text, box }) => {
+  const labels = items.map(({ text, box, hue = 0 }, number) => {
     const key = String(box);
-    if (!groups.has(key)) groups.set(key, { box, colour: colour(groups.size), texts: [], labels: [] });
+    while ([...groups.values()].some((group) => group.hue === hue)) hue += 1;
+    if (!groups.has(key)) groups.set(key, { box, hue, colour: colour(hue), texts: [], labels: [] });
     const group = groups.get(key);
+    if (group.texts.length && String(items[number - 1].box) !== key) group.texts.push("…");
     group.texts.push(text);
     group.labels.push(label(text, group.colour));
     return group.labels.at(-1);

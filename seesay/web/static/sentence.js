@@ -3,7 +3,9 @@
 import { Latest, photoPath } from "./api.js";
 import { phraseElement, spaced } from "./boxes.js";
 import { byId, errorText, skeleton } from "./dom.js";
+import { partsOfQuery } from "./grid.js";
 import { activate, drawLinked, layers } from "./layers.js";
+import { partsOf } from "./legend.js";
 
 const PAUSE_IN_TYPING = 250;
 /** For each stop of the slider. The middle one is the model's own. */
@@ -31,7 +33,8 @@ function align(delay) {
   const parameters = { sentence: input.value, beta: BETAS[length.value] };
   const job = async (request) => {
     const { snippets } = await request(`${photoPath(photo.id)}/align`, parameters);
-    show(parameters.beta === 0 ? snippets.flatMap(singleWords) : snippets);
+    const asInTheGrid = (snippet) => ({ ...snippet, hue: partsOf(snippet, partsOfQuery(parameters.sentence))[0] });
+    show(parameters.beta === 0 ? snippets.flatMap(singleWords) : snippets.map(asInTheGrid));
   };
   const fail = (error) => {
     show([]);

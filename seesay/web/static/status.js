@@ -25,10 +25,7 @@ export async function watchStatus(onChange) {
 
 export function offerRefresh(onclick) {
   refresh.hidden = false;
-  refresh.onclick = () => {
-    withdrawRefresh();
-    onclick();
-  };
+  refresh.onclick = onclick;
 }
 
 export function withdrawRefresh() {
