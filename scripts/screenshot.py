@@ -17,7 +17,7 @@ from seesay.web.server import serving
 PUBLIC_DOMAIN = ("astronaut.png", "clock_motion.png", "hubble_deep_field.jpg", "rocket.jpg")
 CC0 = ("brick.png", "camera.png", "chelsea.png", "coffee.png")
 QUERY = "a smiling woman in an orange suit with a black helmet"
-_DESKTOP, _PHONE, _MARGIN, _SCALE = (1120, 720), (370, 720), 20, 1.25
+_DESKTOP, _PHONE, _MARGIN, _SCALE = (1290, 700), (370, 700), 20, 1.2
 _MOST_BYTES = 200_000
 
 

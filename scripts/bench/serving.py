@@ -74,7 +74,7 @@ def _status(client: httpx.Client) -> dict:
 
 def _under_load(client: httpx.Client, server: psutil.Process, sentences: Sequence[str], duration: int) -> None:
     times: dict[str, list[float]] = defaultdict(list)
-    errors = []
+    errors: list[httpx.HTTPError] = []
 
     def get(kind: str, route: str, **parameters: str | int | list[str]) -> httpx.Response:
         answer = client.get(route, params=parameters or None).raise_for_status()

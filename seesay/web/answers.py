@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from starlette.responses import Response
@@ -71,7 +71,7 @@ class Problem:
 
 def json_answer(result: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     """A dataclass, or a list of them. The JSON is ASCII, which can hold file names that are not UTF-8."""
-    plain = [asdict(item) for item in result] if isinstance(result, list) else asdict(result)
+    plain = json.loads(json.dumps(result, default=vars))  # As `asdict`, without the milliseconds of its deep copies.
     return Response(json.dumps(_rounded(plain)), status, headers, "application/json")
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
@@ -68,10 +68,11 @@ class Gallery:
         url = f"/api/photos/{source.id}"
         return Photo(source.path, source.id, size, f"{url}/thumbnail?v={edition}", f"{url}/picture?v={edition}")
 
-    def describe_path(self, path: str) -> Photo | None:
-        """None if the photo has just left the index, or was reached by a link out of the root."""
-        photo_id = self._is_inside(path) and self._app.photo_id(path)
-        return self.describe(Source(photo_id, path, path)) if photo_id else None
+    def describe_paths(self, paths: Iterable[str]) -> dict[str, Photo]:
+        """Leaves out a photo that has just left the index, or was reached by a link out of the root."""
+        with self._store.reading():
+            ids = {path: self._store.photo_id(path) for path in paths if self._is_inside(path)}
+        return {path: self.describe(Source(id_, path, path)) for path, id_ in ids.items() if id_}
 
     def folder(self, folder_id: str | None) -> Path | None:
         """With no id, the root."""

@@ -80,8 +80,8 @@ async def search(
                 before=before,
                 update=False,
             )
-        described = ((hit, gallery.describe_path(hit.path)) for hit in found.results[offset:])
-        hits = [PhotoHit(**vars(hit) | vars(photo)) for hit, photo in described if photo]
+        shown = gallery.describe_paths(hit.path for hit in found.results[offset:])
+        hits = [PhotoHit(**vars(hit) | vars(shown[hit.path])) for hit in found.results if hit.path in shown]
         return SearchPage(found.query, hits, more=len(found.results) == end and end + k <= LIMITS.search_depth)
 
     return await _answer(site.search_lane, request, work)
@@ -101,7 +101,7 @@ async def photos(
 
     def work() -> PhotoPage:
         paths = site.app.photos(site.gallery.folder(folder), after, before, offset, k + 1)
-        return PhotoPage(list(filter(None, map(site.gallery.describe_path, paths[:k]))), more=len(paths) > k)
+        return PhotoPage(list(site.gallery.describe_paths(paths[:k]).values()), more=len(paths) > k)
 
     return await _answer(site.list_lane, request, work)
 

@@ -1,7 +1,7 @@
 // The large photo's boxes. Each part of the panel has a layer, and the part last pointed at or used is shown.
 
 import { area, boxElement, colour, lights } from "./boxes.js";
-import { byId, element } from "./dom.js";
+import { byId, element, styled } from "./dom.js";
 
 const sections = [...byId("panel").querySelectorAll("[data-layer]")];
 
@@ -44,13 +44,20 @@ export function drawLinked(name, size, items, label) {
   const smallestFirst = [...groups.values()].sort((a, b) => area(a.box) - area(b.box));
   const boxes = smallestFirst.map((group) => {
     const box = boxElement(group.box, size, group.colour);
-    box.append(element("span", { className: "tag", ariaHidden: "true" }, group.texts.join(" ")));
+    box.append(tagElement(group.texts.join(" "), group.box, size));
     for (const source of [box, ...group.labels]) lights(source, () => [box, ...group.labels]);
     return box;
   });
   layers[name].replaceChildren(...boxes);
   hideCoveredTags(layers[name]);
   return labels;
+}
+
+/** A tag may be wider than its box, towards the side of the photo that has more room. */
+function tagElement(text, [x1, , x2], [width]) {
+  const fromLeft = width - x1 >= x2;
+  const tag = element("span", { className: "tag", ariaHidden: "true" }, text);
+  return styled(tag, { [fromLeft ? "left" : "right"]: "-2px", "max-width": `${(100 * (fromLeft ? width - x1 : x2)) / width}cqw` });
 }
 
 function hideCoveredTags(layer) {
