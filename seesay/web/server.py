@@ -1,13 +1,15 @@
 """Listening, and stopping cleanly."""
 
+import asyncio
 import errno
+import logging
 import signal
 import socket
 import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import uvicorn
@@ -19,17 +21,14 @@ from seesay.web.application import create_application
 from seesay.web.site import Site
 
 DEFAULT_PORT = 8335
-_SECONDS_FOR_LAST_REQUESTS = 3
+_SECONDS_FOR_LAST_REQUESTS = 1
 
 
 def serve(
     app: Seesay, folder: Path | None, host: str = "127.0.0.1", port: int | None = None, token: str | None = None
 ) -> None:
     """Print the page's URL, and serve it until Ctrl-C. `folder` is indexed meanwhile, and only it is shown."""
-    if threading.current_thread() is threading.main_thread():
-        for number in (signal.SIGINT, signal.SIGTERM):  # Either must unwind, so that uploads are removed.
-            signal.signal(number, signal.default_int_handler)
-    with serving(app, folder, host, port, token) as url, suppress(KeyboardInterrupt):
+    with _signals_interrupting(), serving(app, folder, host, port, token) as url, suppress(KeyboardInterrupt):
         print(url, flush=True)
         while True:
             time.sleep(60)
@@ -41,6 +40,7 @@ def serving(
 ) -> Iterator[str]:
     """Serve from another thread while the block runs, and yield the page's URL."""
     access = Access(host, token)
+    logging.getLogger("uvicorn.error").addFilter(_is_not_a_cancellation)
     with _listen(host, port) as listener, closing(Site(app, folder)) as site, ThreadPoolExecutor(1) as thread:
         config = uvicorn.Config(
             create_application(site, access),
@@ -60,6 +60,21 @@ def serving(
         finally:
             server.should_exit = True
             running.result()
+
+
+@contextmanager
+def _signals_interrupting() -> Iterator[None]:
+    """A request to terminate unwinds as Ctrl-C does, so that uploads are removed."""
+    with ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                restore.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
+        yield
+
+
+def _is_not_a_cancellation(record: logging.LogRecord) -> bool:
+    """Requests that are still waiting when the server stops are cancelled, which deserves no traceback."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
 
 
 def _listen(host: str, port: int | None) -> socket.socket:

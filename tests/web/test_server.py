@@ -118,14 +118,17 @@ def test_a_failure_to_index_is_reported(app, photos, monkeypatch):
         assert client.get("/api/status").json()["problem"] == "the disk is full"
 
 
-def test_ctrl_c_ends_it_cleanly(toy_model):
+def test_ctrl_c_ends_it_cleanly_even_during_a_request(toy_model):
     program = "import sys, seesay, seesay.web; seesay.web.serve(seesay.Seesay(sys.argv[1], device='cpu'), None, port=0)"
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", program, toy_model], **pipes) as process:
         try:
-            assert httpx.get(process.stdout.readline().strip(), timeout=60, trust_env=False).is_success
-            process.send_signal(signal.SIGINT)
-            _, errors = process.communicate(timeout=120)
+            url = httpx.URL(process.stdout.readline().strip())
+            with socket.create_connection((url.host, url.port)) as unfinished:
+                unfinished.sendall(b"POST /api/uploads HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\nhalf")
+                assert httpx.get(url, timeout=60, trust_env=False).is_success
+                process.send_signal(signal.SIGINT)
+                _, errors = process.communicate(timeout=120)
         finally:
             process.kill()
     assert process.returncode == 0 and "Traceback" not in errors
