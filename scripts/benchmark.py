@@ -6,6 +6,7 @@ queries  the same without indexing, in half the time
 quality  what the CPU's speed-ups cost, as paired differences from the plain float32 path
 scale    every command and API call on libraries of 10, 1,000 and 10,000 photos
 kills    100 kills of the indexer at random moments, with the index checked after each
+serving  the web server under 16 clients for a minute during indexing, and what it adds to a warm query
 bookkeeping  rescans, filters and commits in an index of a million empty records
 
 The GPU's half is `make test-gpu`.

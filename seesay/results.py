@@ -63,6 +63,7 @@ class Caption:
     path: str
     caption: str
     regions: list[RegionCaption]
+    alternatives: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

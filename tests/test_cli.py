@@ -30,7 +30,7 @@ def test_indexing_and_searching_on_a_cpu_import_neither_torch_nor_transformers(c
         "search", "red", photos, "--index", tmp_path / "new", "--model", toy_model, "--device", "cpu"
     )
     assert "onnxruntime" in modules
-    assert not modules & {"torch", "transformers"}
+    assert not modules & {"torch", "transformers", "fastapi"}
 
 
 def test_index_and_search_print_the_documented_json_and_leave_the_photos_alone(cli, photos):
@@ -68,6 +68,14 @@ def test_every_command_draws_and_no_drawing_replaces_or_joins_the_photos(cli, ph
     original = photo.read_bytes()
     assert cli("align", photo, "a red block", "--draw", photo).status == 1
     assert photo.read_bytes() == original
+
+
+def test_serve_hands_its_options_to_the_server(cli, photos, tmp_path, monkeypatch):
+    calls = []
+    monkeypatch.setattr("seesay.web.serve", lambda app, *options: calls.append((app.index_folder, *options)))
+    cli("serve", photos, "--index", tmp_path, "--port", "0", "--host", "::1", "--token", "word")
+    cli("serve", "--index", tmp_path)
+    assert calls == [(tmp_path, photos, "::1", 0, "word"), (tmp_path, None, "127.0.0.1", None, None)]
 
 
 def test_a_name_cannot_add_lines_to_the_output(cli, photos):
@@ -134,6 +142,8 @@ def test_the_summary_of_skipped_files_gives_each_hint_once_and_groups_many():
         (["search", "red", "photos", "--model", "photos"], 1, "not a seesay model"),
         (["align", "photos/red-blue.jpg", " "], 2, "the sentence is empty"),
         (["match", "photos", "--sentences", "empty.txt"], 1, "empty"),
+        (["serve", "absent", "--port", "0"], 1, "absent: no such folder"),
+        (["serve", "photos", "--port", "70000"], 2, "a port is a number"),
         (["train", "best", "--data", "photos", "--out", "out"], 2, "unknown recipe"),
         (["eval", "captions", "--data", "absent"], 1, "absent"),
     ],

@@ -106,6 +106,18 @@ def _caption(command: argparse.ArgumentParser) -> None:
     _add_index_folder(command)
 
 
+def _serve(command: argparse.ArgumentParser) -> None:
+    command.add_argument("folder", nargs="?", metavar="FOLDER", help="index this meanwhile, and show only it")
+    command.add_argument("--port", type=int, metavar="N", help="(default: 8335, or a free one if that is taken)")
+    command.add_argument(
+        "--host", default="127.0.0.1", metavar="H", help="the address to listen on (default: loopback)"
+    )
+    command.add_argument(
+        "--token", metavar="T", help="the secret that visitors need (default: a new one, off loopback)"
+    )
+    _add_index_folder(command)
+
+
 def _train(command: argparse.ArgumentParser) -> None:
     command.add_argument("recipe", metavar="RECIPE", help="all, detector, aligner or captioner")
     command.add_argument("--data", action="append", required=True, metavar="PATH", help="a data set; may be repeated")
@@ -145,6 +157,7 @@ _COMMANDS = {
     "match": ("find the sentences that fit a photo", _match),
     "align": ("show which words of a sentence go with which part of a photo", _align),
     "caption": ("describe photos and their regions", _caption),
+    "serve": ("search, align and caption in a web page", _serve),
     "train": ("train a model on captioned photos", _train),
     "eval": ("measure a model on a data set", _eval),
 }

@@ -139,6 +139,14 @@ def _caption(arguments: Namespace, output: Output) -> None:
         _show_all(app.caption_many(arguments.paths, arguments.regions, arguments.box), arguments.paths, show)
 
 
+def _serve(arguments: Namespace, output: Output) -> None:
+    from seesay.web import serve
+
+    folder = None if arguments.folder is None else as_path(arguments.folder)
+    with _open(arguments) as app:
+        serve(app, folder, arguments.host, arguments.port, arguments.token)
+
+
 def _train(arguments: Namespace, output: Output) -> None:
     trained = seesay.train(
         arguments.recipe,
@@ -185,6 +193,7 @@ COMMANDS: dict[str, Callable[[Namespace, Output], None]] = {
     "match": _match,
     "align": _align,
     "caption": _caption,
+    "serve": _serve,
     "train": _train,
     "eval": _eval,
 }

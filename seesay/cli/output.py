@@ -1,6 +1,5 @@
 """Results as lines on standard output, and errors as lines on standard error."""
 
-import json
 import os
 import re
 import sys
@@ -8,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from seesay.export.json_text import to_json
 from seesay.results import Alignment, Caption, Failure, IndexInfo, IndexReport, MatchResult, PixelBox, SearchResult
 
 Result = SearchResult | MatchResult | Alignment | Caption | IndexReport | IndexInfo | dict[str, Any]
@@ -31,7 +31,7 @@ class Output:
             return
         self._results += 1
         if self._as_json:
-            print(json.dumps(_rounded(result if isinstance(result, dict) else asdict(result))))
+            print(to_json(result))
         else:
             for row in _rows(result, one_of_many):
                 print(*map(_printable, row), sep="\t")
@@ -45,7 +45,7 @@ class Output:
     def error(self, message: str, **context: str) -> None:
         self.warn(message)
         if self._as_json:
-            print(json.dumps({**context, "error": message}))
+            print(to_json({**context, "error": message}))
 
     def warn(self, *messages: str) -> None:
         for message in messages:
@@ -65,6 +65,8 @@ def _rows(result: Result, one_of_many: bool) -> Iterator[tuple[str, ...]]:
                 yield (*[result.path] * one_of_many, _box(snippet.box), f"{snippet.score:.2f}", snippet.text)
         case Caption():
             yield result.path, result.caption
+            for alternative in result.alternatives:
+                yield "", "or", alternative
             for region in result.regions:
                 yield "", _box(region.box), region.caption
         case IndexReport():
@@ -105,11 +107,3 @@ def _box(box: PixelBox) -> str:
 def _printable(text: str) -> str:
     """A name or a sentence must not be able to add a line or a column, or to steer the terminal."""
     return _CONTROL_CHARACTER.sub(lambda match: repr(match[0])[1:-1], text)
-
-
-def _rounded(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _rounded(inner) for name, inner in value.items()}
-    if isinstance(value, list | tuple):
-        return [_rounded(inner) for inner in value]
-    return round(value, 6) if isinstance(value, float) else value

@@ -1,13 +1,12 @@
 """The JSON API's shapes: the command line's, with what a page needs to show each photo."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from starlette.responses import Response
 
-from seesay.cli.output import _rounded
+from seesay.export.json_text import to_json
 from seesay.results import Hit, IndexReport
 from seesay.web.limits import Limits
 
@@ -70,9 +69,7 @@ class Problem:
 
 
 def json_answer(result: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    """A dataclass, or a list of them. The JSON is ASCII, which can hold file names that are not UTF-8."""
-    plain = json.loads(json.dumps(result, default=vars))  # As `asdict`, without the milliseconds of its deep copies.
-    return Response(json.dumps(_rounded(plain)), status, headers, "application/json")
+    return Response(to_json(result), status, headers, "application/json")
 
 
 def error_answer(status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
