@@ -17,12 +17,15 @@ from seesay.results import (
     RegionCaption,
     SearchResult,
     SentenceHit,
+    SidecarReport,
     Snippet,
 )
 
 if TYPE_CHECKING:
     from seesay.api import Seesay
     from seesay.evaluation import evaluate
+    from seesay.export.files import save_results
+    from seesay.export.sidecars import write_sidecars
     from seesay.training.recipes import train
 
 __version__ = "0.1.0"
@@ -42,16 +45,21 @@ __all__ = [
     "Seesay",
     "SeesayError",
     "SentenceHit",
+    "SidecarReport",
     "Snippet",
     "UsageError",
     "evaluate",
+    "save_results",
     "train",
+    "write_sidecars",
 ]
 
 _IMPORTED_ON_USE = {
     "Seesay": "seesay.api",
     "evaluate": "seesay.evaluation",
+    "save_results": "seesay.export.files",
     "train": "seesay.training.recipes",
+    "write_sidecars": "seesay.export.sidecars",
 }
 
 

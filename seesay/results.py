@@ -6,6 +6,15 @@ PixelBox = tuple[int, int, int, int]
 """x1, y1, x2, y2 in pixels of the upright, full-size photo."""
 
 
+class Pictured:
+    """A result that a notebook shows as a picture."""
+
+    def _repr_html_(self) -> str:
+        from seesay.export.report import fragment
+
+        return fragment(self)
+
+
 @dataclass(frozen=True)
 class Snippet:
     """`start` and `end` (exclusive) are offsets into the sentence as typed. `score` is between 0 and 1."""
@@ -26,7 +35,7 @@ class Hit:
 
 
 @dataclass(frozen=True)
-class SearchResult:
+class SearchResult(Pictured):
     query: str
     results: list[Hit]
 
@@ -38,13 +47,13 @@ class SentenceHit:
 
 
 @dataclass(frozen=True)
-class MatchResult:
+class MatchResult(Pictured):
     path: str
     results: list[SentenceHit]
 
 
 @dataclass(frozen=True)
-class Alignment:
+class Alignment(Pictured):
     path: str
     sentence: str
     score: float
@@ -59,7 +68,7 @@ class RegionCaption:
 
 
 @dataclass(frozen=True)
-class Caption:
+class Caption(Pictured):
     path: str
     caption: str
     regions: list[RegionCaption]
@@ -83,6 +92,15 @@ class IndexReport:
     moved: int = 0
     removed: int = 0
     skipped: int = 0
+    failures: list[Failure] = field(default_factory=list)
+
+
+@dataclass
+class SidecarReport:
+    """`written` and `kept` are paths of sidecars. Those kept were there already, and are unchanged."""
+
+    written: list[str] = field(default_factory=list)
+    kept: list[str] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
 
 

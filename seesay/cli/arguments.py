@@ -54,6 +54,10 @@ def _add_ranking(command: argparse.ArgumentParser) -> None:
     )
 
 
+def _add_report(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--html", type=Path, metavar="FILE.html", help="write a report with the pictures inside it")
+
+
 def _index(command: argparse.ArgumentParser) -> None:
     command.add_argument("folder", metavar="FOLDER")
     _add_index_folder(command)
@@ -78,6 +82,7 @@ def _search(command: argparse.ArgumentParser) -> None:
     command.add_argument("--in", dest="within", metavar="FOLDER", help="search only this, without indexing it")
     command.add_argument("--paths", action="store_true", help="print only the paths")
     command.add_argument("-0", dest="nul", action="store_true", help="print only the paths, each ended by a NUL")
+    _add_report(command)
     _add_ranking(command)
     _add_index_folder(command)
 
@@ -95,6 +100,7 @@ def _align(command: argparse.ArgumentParser) -> None:
     command.add_argument("--pairs", type=Path, metavar="FILE", help="path<TAB>sentence on each line")
     command.add_argument("--draw", type=Path, metavar="OUT.png", help="draw the snippets; a folder with --pairs")
     command.add_argument("--beta", type=float, help="0 frees every word, more makes longer snippets (default: tuned)")
+    _add_report(command)
     _add_index_folder(command)
 
 
@@ -103,6 +109,13 @@ def _caption(command: argparse.ArgumentParser) -> None:
     command.add_argument("--regions", action="store_true", help="also caption each photo's main regions")
     command.add_argument("--box", type=_box, metavar="X1,Y1,X2,Y2", help="also caption these pixels")
     command.add_argument("--draw", type=Path, metavar="DIR", help="draw each photo with its captions")
+    _add_report(command)
+    command.add_argument("--csv", type=Path, metavar="FILE.csv", help="write a table for a spreadsheet")
+    command.add_argument("--coco", type=Path, metavar="FILE.json", help="write results in COCO's format")
+    command.add_argument("--annotations", type=Path, metavar="FILE", help="take --coco's image ids from this COCO file")
+    command.add_argument("--txt", action="store_true", help="write x.txt beside x.jpg, for training tools")
+    command.add_argument("--xmp", action="store_true", help="write an XMP sidecar beside each photo")
+    command.add_argument("--overwrite", action="store_true", help="replace the caption in an existing sidecar")
     _add_index_folder(command)
 
 

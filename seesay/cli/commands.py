@@ -2,24 +2,36 @@
 
 import os
 from argparse import Namespace
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from typing import TypeVar
 
 import seesay
 from seesay import checks
 from seesay.api import Seesay
 from seesay.cli import pictures
-from seesay.cli.output import Output, Result
+from seesay.cli.output import Output
 from seesay.cli.skipped import summarise_skipped
 from seesay.data.lines import Pair, read_lines, read_pairs
 from seesay.errors import PhotoError, SeesayError, UsageError
 from seesay.locations import as_path
-from seesay.results import Alignment, Caption, Failure
+from seesay.results import Alignment, Caption, Failure, Pictured
 from seesay.retrieval.filters import between
+
+Item = TypeVar("Item")
 
 
 def _open(arguments: Namespace) -> Seesay:
     return Seesay(arguments.model, arguments.index, arguments.device)
+
+
+def _exporting(arguments: Namespace, output: Output) -> AbstractContextManager[Callable[[Pictured | Failure], None]]:
+    if not any(vars(arguments).get(option) for option in ("html", "csv", "coco", "txt", "xmp")):
+        return nullcontext(lambda result: None)
+    from seesay.cli.exports import exporting
+
+    return exporting(arguments, output)
 
 
 def _index(arguments: Namespace, output: Output) -> None:
@@ -73,12 +85,13 @@ def _search(arguments: Namespace, output: Output) -> None:
     if arguments.like is not None and not as_path(arguments.like).exists():
         raise PhotoError(f"{arguments.like}: no such file")
     drawn = pictures.PictureFolder(arguments.draw)
-    with _open(arguments) as app:
+    with _exporting(arguments, output) as export, _open(arguments) as app:
         if folder is not None:
             output.warn(*summarise_skipped(app.index(folder).failures))
         within = arguments.within if folder is None else as_path(folder).resolve()
         results = app.search_many(queries, within, arguments.k, arguments.score, update=False, **terms, **dates)
         for number, result in enumerate(results, 1):
+            export(result)
             if arguments.paths or arguments.nul:
                 output.show_paths([hit.path for hit in result.results], arguments.nul)
             else:
@@ -99,7 +112,8 @@ def _match(arguments: Namespace, output: Output) -> None:
     many = len(arguments.paths) > 1 or Path(arguments.paths[0]).is_dir()
     with _open(arguments) as app:
         results = app.match_many(arguments.paths, sentences, arguments.k, arguments.score)
-        _show_all(results, arguments.paths, lambda result: output.show(result, many))
+        for result in _at_least_one(results, arguments.paths):
+            output.show(result, many)
 
 
 def _align(arguments: Namespace, output: Output) -> None:
@@ -112,7 +126,7 @@ def _align(arguments: Namespace, output: Output) -> None:
     if not pairs:
         raise SeesayError(f"{arguments.pairs}: the file is empty")
     drawn = pictures.PictureFolder(arguments.draw)
-    with _open(arguments) as app:
+    with _exporting(arguments, output) as export, _open(arguments) as app:
         located = ((_located(p.path, arguments.pairs), p.sentence) for p in pairs if not p.error)
         results = app.align_many(located, arguments.beta)
         for pair in pairs:
@@ -121,6 +135,7 @@ def _align(arguments: Namespace, output: Output) -> None:
                 if pair.error
                 else next(results)
             )
+            export(result)
             output.show(result, many)
             if arguments.draw and isinstance(result, Alignment):
                 file = drawn.file_for(result.path) if many else arguments.draw
@@ -128,15 +143,18 @@ def _align(arguments: Namespace, output: Output) -> None:
 
 
 def _caption(arguments: Namespace, output: Output) -> None:
+    if arguments.overwrite and not (arguments.txt or arguments.xmp):
+        raise UsageError("--overwrite is for the sidecars of --txt and --xmp")
+    if arguments.annotations and not arguments.coco:
+        raise UsageError("--annotations gives the ids for --coco FILE.json")
     drawn = pictures.PictureFolder(arguments.draw)
-
-    def show(result: Result | Failure) -> None:
-        output.show(result)
-        if arguments.draw and isinstance(result, Caption):
-            pictures.save_caption(result, drawn.file_for(result.path))
-
-    with _open(arguments) as app:
-        _show_all(app.caption_many(arguments.paths, arguments.regions, arguments.box), arguments.paths, show)
+    with _exporting(arguments, output) as export, _open(arguments) as app:
+        results = app.caption_many(arguments.paths, arguments.regions, arguments.box)
+        for result in _at_least_one(results, arguments.paths):
+            export(result)
+            output.show(result)
+            if arguments.draw and isinstance(result, Caption):
+                pictures.save_caption(result, drawn.file_for(result.path))
 
 
 def _serve(arguments: Namespace, output: Output) -> None:
@@ -164,10 +182,10 @@ def _eval(arguments: Namespace, output: Output) -> None:
     output.show(seesay.evaluate(arguments.task, arguments.data, arguments.split, arguments.model, arguments.device))
 
 
-def _show_all(results: Iterable[Result | Failure], paths: list[str], show: Callable[[Result | Failure], None]) -> None:
+def _at_least_one(results: Iterable[Item], paths: list[str]) -> Iterator[Item]:
     result = None
     for result in results:
-        show(result)
+        yield result
     if result is None:
         raise SeesayError(f"there are no photos in {', '.join(paths)}")
 

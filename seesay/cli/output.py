@@ -1,17 +1,16 @@
 """Results as lines on standard output, and errors as lines on standard error."""
 
 import os
-import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
 from seesay.export.json_text import to_json
+from seesay.export.text import printable
 from seesay.results import Alignment, Caption, Failure, IndexInfo, IndexReport, MatchResult, PixelBox, SearchResult
 
 Result = SearchResult | MatchResult | Alignment | Caption | IndexReport | IndexInfo | dict[str, Any]
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 class Output:
@@ -34,12 +33,12 @@ class Output:
             print(to_json(result))
         else:
             for row in _rows(result, one_of_many):
-                print(*map(_printable, row), sep="\t")
+                print(*map(printable, row), sep="\t")
 
     def show_paths(self, paths: Sequence[str], nul_ended: bool) -> None:
         """NUL-ended paths are the file system's own bytes. In lines, control characters are escaped."""
         for path in paths:
-            sys.stdout.buffer.write(os.fsencode(path + "\0" if nul_ended else _printable(path) + "\n"))
+            sys.stdout.buffer.write(os.fsencode(path + "\0" if nul_ended else printable(path) + "\n"))
         sys.stdout.buffer.flush()
 
     def error(self, message: str, **context: str) -> None:
@@ -49,7 +48,7 @@ class Output:
 
     def warn(self, *messages: str) -> None:
         for message in messages:
-            print(f"seesay: {_printable(message)}", file=sys.stderr)
+            print(f"seesay: {printable(message)}", file=sys.stderr)
 
 
 def _rows(result: Result, one_of_many: bool) -> Iterator[tuple[str, ...]]:
@@ -102,8 +101,3 @@ def _flattened(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
 
 def _box(box: PixelBox) -> str:
     return ",".join(map(str, box))
-
-
-def _printable(text: str) -> str:
-    """A name or a sentence must not be able to add a line or a column, or to steer the terminal."""
-    return _CONTROL_CHARACTER.sub(lambda match: repr(match[0])[1:-1], text)
