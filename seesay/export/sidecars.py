@@ -34,7 +34,8 @@ class Sidecars:
         if kind not in ("txt", "xmp"):
             raise UsageError(f"a sidecar's kind is txt or xmp, not {kind!r}")
         names = SidecarNames()
-        self._name, self._content = (names.txt, _as_text) if kind == "txt" else (names.xmp, with_description)
+        self._name: Callable[[Path], Path] = names.txt if kind == "txt" else names.xmp
+        self._content: Callable[[bytes, str], bytes] = _as_text if kind == "txt" else with_description
         self._overwrite = overwrite
         self._seen: set[Path] = set()
         self.kind, self.report = kind, SidecarReport()
