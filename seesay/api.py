@@ -7,14 +7,16 @@ import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, Unpack
 
 import numpy as np
 
 from seesay import checks
 from seesay.align.scoring import Query, Score
+from seesay.checks import Wording
 from seesay.data.folders import expand_paths
 from seesay.detectors.regions import BOXES, Regions, pixel_box
 from seesay.errors import PhotoError, SeesayError, UsageError
@@ -202,24 +204,31 @@ class Seesay:
                 "the sentence is empty" if checks.is_blank(sentence) else isinstance(photo, PhotoError) and str(photo)
                 for sentence, photo in ((sentence, photos[as_path(path)]) for path, sentence in batch)
             ]
-            queries = iter(self._read([s for (_, s), bad in zip(batch, problems, strict=True) if not bad], "sentence"))
+            read = self._read([s for (_, s), bad in zip(batch, problems, strict=True) if not bad], "sentence")
+            queries = zip(read, self.model.aligner.look_up(read), strict=True)
             for (path, _), problem in zip(batch, problems, strict=True):
                 name = os.fspath(path)
                 yield (
                     Failure(name, problem)
                     if problem
-                    else self._align(name, np.array([photos[as_path(path)]]), next(queries), beta)
+                    else self._align(name, np.array([photos[as_path(path)]]), *next(queries), beta)
                 )
 
-    def caption(self, photo: PathLike, regions: bool = False, box: Sequence[float] | None = None) -> Caption:
+    def caption(
+        self, photo: PathLike, regions: bool = False, box: Sequence[float] | None = None, **wording: Unpack[Wording]
+    ) -> Caption:
         """A sentence about the photo. `regions` adds phrases for its main boxes, and `box` one for those pixels."""
-        return _only(self._caption([as_path(photo)], regions, box))
+        return _only(self._caption([as_path(photo)], regions, box, wording))
 
     def caption_many(
-        self, paths: Iterable[PathLike], regions: bool = False, box: Sequence[float] | None = None
+        self,
+        paths: Iterable[PathLike],
+        regions: bool = False,
+        box: Sequence[float] | None = None,
+        **wording: Unpack[Wording],
     ) -> Iterator[Caption | Failure]:
         """A path is a photo or a folder."""
-        return self._caption(expand_paths(as_paths(paths)), regions, box)
+        return self._caption(expand_paths(as_paths(paths)), regions, box, wording)
 
     def close(self) -> None:
         with self._opening:
@@ -247,36 +256,40 @@ class Seesay:
                 rankings = []
                 if codes := [photo["codes"] for _, photo in batch if not isinstance(photo, PhotoError)]:
                     index = index or opened.enter_context(sentence_index(texts, self.model.aligner, score, device))
-                    rankings = index.best_for_each(np.stack(codes), k)
+                    rankings = index.best_for_each(stacked := np.stack(codes), self.model.aligner.traits(stacked), k)
                 for path, photo in batch:
                     if isinstance(photo, PhotoError):
                         yield Failure(str(path), str(photo))
                     else:
                         yield MatchResult(str(path), [SentenceHit(distinct[row], fit) for row, fit in rankings.pop(0)])
 
-    def _align(self, path: str, photo: Regions, query: Query, beta: float | None) -> Alignment:
+    def _align(self, path: str, photo: Regions, query: Query, meanings: np.ndarray, beta: float | None) -> Alignment:
         aligner = self.model.aligner
         with small_products_on_one_thread(self.model.device):
-            score = aligner.blend.rate([query], photo["codes"]).scores
-            snippets = aligner.snippets(query, photo, aligner.keys(photo), beta)[0]
+            score = aligner.rate([query], photo["codes"]).scores
+            snippets = aligner.snippets(query, photo, aligner.keys(photo), beta, meanings)[0]
         return Alignment(path, query.text, score.item(), snippets)
 
-    def _caption(self, paths: list[Path], regions: bool, box: Sequence[float] | None) -> Iterator[Caption | Failure]:
+    def _caption(
+        self, paths: list[Path], regions: bool, box: Sequence[float] | None, wording: Wording
+    ) -> Iterator[Caption | Failure]:
         checks.check_box(box)
+        changes = checks.checked_wording(wording)
         self.model.part("captioner")
         found = self._regions(paths) if box is None else self.model.detector.detect_with_box(paths, box)
         for batch in _batches(zip(paths, found, strict=True)):
             photos = np.array([photo for _, photo in batch if not isinstance(photo, PhotoError)])
-            written = iter(
-                self.model.captioner.caption(photos, regions, None if box is None else BOXES) if len(photos) else []
-            )
+            written = []
+            if len(photos):
+                captioner, also = self.model.captioner, None if box is None else BOXES
+                written = captioner.caption(photos, regions, also, replace(captioner.decoding, **changes))
             for path, photo in batch:
                 if isinstance(photo, PhotoError):
                     yield Failure(str(path), str(photo))
                     continue
-                sentence, phrases = next(written)
+                (sentence, *others), phrases = written.pop(0)
                 boxes = [RegionCaption(pixel_box(photo, n), float(photo["scores"][n]), text) for n, text in phrases]
-                yield Caption(str(path), sentence, boxes)
+                yield Caption(str(path), sentence, boxes, others)
 
     def _read(self, texts: Sequence[str], kind: str) -> list[Query]:
         return self.model.aligner.read([checks.cut_to_limit(text, kind) for text in texts]) if texts else []

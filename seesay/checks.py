@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Sequence
+from typing import Any, TypedDict
 
 from seesay.align.scoring import SCORES
 from seesay.errors import UsageError
@@ -10,6 +11,18 @@ from seesay.errors import UsageError
 log = logging.getLogger(__name__)
 
 MAX_SENTENCE_CHARACTERS = 10_000
+MAX_BEAM = 100
+_TEMPERATURE = 0.8
+
+
+class Wording(TypedDict, total=False):
+    """How a photo's caption is chosen. None leaves the default."""
+
+    beam: int | None
+    n_best: int | None
+    sample: bool
+    temperature: float | None
+    seed: int | None
 
 
 def cut_to_limit(sentence: str, kind: str) -> str:
@@ -56,3 +69,23 @@ def check_box(box: Sequence[float] | None) -> None:
 def check_beta(beta: float | None) -> None:
     if beta is not None and not 0 <= beta < math.inf:
         raise UsageError("beta must be a number, 0 or more")
+
+
+def checked_wording(wording: Wording) -> dict[str, Any]:
+    """The changes that it makes to the model's own way of decoding."""
+    if unknown := wording.keys() - Wording.__annotations__.keys():
+        raise UsageError(f"unknown option {min(unknown)!r}; choose from {', '.join(Wording.__annotations__)}")
+    given: dict[str, Any] = {name: value for name, value in wording.items() if value is not None}
+    for name in given.keys() & {"beam", "n_best"}:
+        if not 1 <= given[name] <= MAX_BEAM:
+            raise UsageError(f"{name.replace('_', '-')} must be from 1 to {MAX_BEAM}")
+    if not given.pop("sample", False):
+        if stray := given.keys() & {"temperature", "seed"}:
+            raise UsageError(f"{min(stray)} is for sampling; add --sample")
+    elif "beam" in given:
+        raise UsageError("sampling has no beam; ask for more draws with --n-best")
+    elif not 0 < given.setdefault("temperature", _TEMPERATURE) < math.inf:
+        raise UsageError("temperature must be a number above 0")
+    elif not 0 <= given.get("seed", 0) < 2**63:
+        raise UsageError("seed must be a whole number, 0 or more and below 2**63")
+    return given

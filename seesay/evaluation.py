@@ -91,11 +91,12 @@ def photo_ranks(
     return np.array([_rank(owner, ranking) for owner, ranking in zip(owners, found, strict=True)])
 
 
-def _sentence_ranks(
+def sentence_ranks(
     model: Model, photos: Regions, queries: Sequence[Query], owners: np.ndarray, score: Score
 ) -> np.ndarray:
     index = SentenceIndex(queries, model.aligner.blend, score)
-    rankings = ([owners[row] for row, _ in index.best(photo, _DEEPEST_RANK)] for photo in photos)
+    best = index.best_for_each(photos["codes"], model.aligner.traits(photos["codes"]), _DEEPEST_RANK)
+    rankings = ([owners[row] for row, _ in ranking] for ranking in best)
     return np.array([_rank(photo, ranking) for photo, ranking in enumerate(rankings)])
 
 
@@ -108,7 +109,7 @@ def _retrieval(model: Model, examples: Sequence[Example], photos: Regions) -> di
     scores = [score for score in SCORES if score != "photo" or model.encoder.reads_text]
     return {
         direction: {score: recalls(ranks(model, photos, queries, owners, score)) for score in scores}
-        for direction, ranks in (("text_to_photo", photo_ranks), ("photo_to_text", _sentence_ranks))
+        for direction, ranks in (("text_to_photo", photo_ranks), ("photo_to_text", sentence_ranks))
     }
 
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 Module = TypeVar("Module", bound="nn.Module")
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 PART_NAMES = ("detector", "aligner", "captioner")
 _NETWORK = "network."
 
@@ -96,6 +96,8 @@ def load_part(folder: Path, name: str) -> Part | None:
         record = json.loads(path.read_bytes())
         if record["format"] > MODEL_FORMAT:
             raise SeesayError(f"{folder}: this model was made by a newer seesay; upgrade seesay to use it")
+        if record["format"] < MODEL_FORMAT and name != "detector":
+            raise SeesayError(f"{folder}: this {name} is from before seesay's first release; train it again")
         weights = path.with_suffix(".safetensors").read_bytes()
         part = Part(name, record["reads"], record["config"], record["trained"], weights)
         if part.fingerprint != record["fingerprint"]:

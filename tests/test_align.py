@@ -8,30 +8,30 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from seesay.align import scoring
+from seesay.align.adapter import photo_inputs
+from seesay.align.batches import alike_in_runs
+from seesay.align.correlation import joint_projections
 from seesay.align.links import link_words, linked_sentences
-from seesay.align.losses import alignment_scores, box_loss, margin_loss, softmax_loss
-from seesay.align.scoring import Blend, Evidence, Query, weigh_evidence
+from seesay.align.losses import alignment_scores, box_loss, margin_loss, naming_loss, softmax_loss
+from seesay.align.pairs import Pairs
+from seesay.align.scoring import Blend, Evidence, Query, Weights, summaries, weigh_evidence
 from seesay.align.snippets import best_regions, cut_into_spans
 from seesay.data.dataset import Example, LabelledBox, Phrase
 from seesay.data.words import find_words, join_words, split_words
-from seesay.detectors.tensors import RegionTensors
-from seesay.metrics.ranking import mean_average_precision, recalls, true_ranks
+from seesay.metrics.ranking import average_precisions, recalls, true_ranks
 
 seeds = st.integers(0, 2**31)
 
 
 def random_query(random, words, width=8, familiar=True):
     text = " ".join("w" * words)
-    vectors = random.standard_normal((1 + words, width), np.float32)
-    return Query(
-        text,
-        find_words(text),
-        vectors[0],
-        vectors[1:],
-        random.random(),
-        random.standard_normal((words, 3)),
-        np.full(words, familiar),
-    )
+    shapes = 4, (words, width), (words, 2), (words, 3), (words, 1)
+    arrays = (random.standard_normal(shape, np.float32) for shape in shapes)
+    return Query(text, find_words(text), random.standard_normal(width, np.float32), np.full(words, familiar), *arrays)
+
+
+def random_traits(random, photos):
+    return np.hstack([random.uniform(0.8, 1.2, (photos, 20)), random.standard_normal((photos, 4))], dtype=np.float32)
 
 
 def test_each_word_takes_its_best_region_even_when_all_are_negative():
@@ -88,17 +88,32 @@ def test_spans_cover_the_sentence_and_split_no_word(sentence, seed, beta):
 def test_chunked_evidence_equals_a_plain_loop(seed, lengths, photos):
     random = np.random.default_rng(seed)
     queries = [random_query(random, words) for words in lengths]
-    codes = random.integers(-5, 6, (photos, 20, 8), np.int8)
+    codes, traits = random.integers(-5, 6, (photos, 20, 8), np.int8), random_traits(random, photos)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(scoring, "_PHOTOS_A_CHUNK", 3)
         patch.setattr(scoring, "_SENTENCES_A_CHUNK", 2)
-        evidence = weigh_evidence(queries, codes)
+        evidence = weigh_evidence(queries, codes, traits)
     for (row, query), (column, photo) in product(enumerate(queries), enumerate(codes)):
         cosines = photo @ query.sentence_vector
-        alignment = query.offset + sum(max(photo @ word) for word in query.word_vectors)
-        assert [part[row, column] for part in evidence] == pytest.approx(
-            [cosines[0], max(cosines), alignment], abs=1e-3
+        scales, scene = traits[column, :20], traits[column, 20:]
+        alignment = sum(
+            max((photo[n] @ word + offsets[min(n, 1)]) * scales[n] for n in range(20))
+            for word, offsets in zip(query.word_vectors, query.word_offsets, strict=True)
         )
+        wanted = [cosines[0], max(cosines), alignment, query.scene[:-1] @ scene[:-1], query.scene[-1] + scene[-1]]
+        assert [part[row, column] for part in evidence] == pytest.approx(wanted, abs=1e-3)
+
+
+@given(seeds, st.integers(1, 10), st.sampled_from(scoring.SCORES))
+def test_one_vector_gives_the_whole_score_where_no_box_beats_the_whole_photo(seed, words, score):
+    random = np.random.default_rng(seed)
+    query = random_query(random, words)
+    query.word_offsets[:, 1] = query.word_offsets[:, 0]
+    codes, traits = np.repeat(random.integers(-5, 6, (3, 1, 8), np.int8), 20, 1), random_traits(random, 3)
+    traits[:, :20] = 0.5
+    blend = Blend(Weights(0.8, 0.1, 0.2, 0.3), Weights(0.2, 0.3, 0.1, 0.2), 2.0, 0.4, typical_scale=0.5)
+    wanted = blend.rate([query], codes, traits, score).scores[0]
+    assert summaries(codes, traits) @ blend.one_vector(query, score) == pytest.approx(wanted, abs=1e-3)
 
 
 def test_a_stored_query_comes_back_whole():
@@ -110,25 +125,74 @@ def test_a_stored_query_comes_back_whole():
 def test_alignment_fades_out_of_the_blend_for_unfamiliar_words():
     random = np.random.default_rng(0)
     queries = [random_query(random, 4), random_query(random, 4, familiar=False)]
-    evidence = Evidence(*(np.full((2, 1), value) for value in (0.1, 0.3, 7.0)))
-    blended = Blend(region_weight=0.5, alignment_weight=0.01, typical_alignment=2).combine(queries, evidence)
-    assert blended[:, 0] == pytest.approx([0.1 + 0.05 + 0.05, 0.1 + 0.05])
+    evidence = Evidence(*(np.full((2, 1), value) for value in (0.1, 0.3, 7.0, 0.6, 2.0)))
+    blend = Blend(Weights(0.6, 0.01, 0.1, 0.01), Weights(0, 0.01, 0.1, 0.01), typical_alignment=2, typical_scene=0.5)
+    without_alignment = 0.1 + 0.4 * 0.2 + 0.01 - 0.02
+    blended = blend.combine(blend.weights_for(queries), evidence)
+    assert blended[:, 0] == pytest.approx([without_alignment + 0.05, without_alignment])
+    assert Blend.from_config(blend.to_config()) == blend
 
 
 @torch.no_grad()
-def test_search_scores_in_the_encoder_s_space_as_training_does_in_the_joint_one(app, photos):
+def test_search_scores_in_the_codes_space_as_training_does_in_the_joint_one(app, photos):
     aligner, records = app.model.aligner, np.array(list(app.model.detector.detect(photos.glob("*.jpg"))))
-    network = aligner.network()
-    vectors, boxes, scores = RegionTensors(records, "cpu").batch()
-    regions = network.project_regions(vectors)
-    for query in aligner.read(["red", "a blue block is beside a green block"]):
-        features = torch.tensor(aligner.word_features(split_words(query.text)))
-        words, pointers = network.read_words(torch.nn.utils.rnn.pack_sequence([network.embed_word(features)]))
-        wanted = alignment_scores(words, torch.zeros(len(words), dtype=torch.long), 1, regions)
-        np.testing.assert_allclose(weigh_evidence([query], records["codes"]).alignment, wanted, atol=1e-3)
-        logits = (regions @ words.T + network.region_keys(regions, boxes, scores) @ pointers.T).softmax(1)
+    networks, texts = aligner.networks(), ("red", "a blue block is beside a green block")
+    network, pairs = networks.aligner, Pairs([Example(None, texts)], records, aligner.word_features, "cpu")
+    codes, boxes, scores = pairs.regions.batch()
+    regions = network.project_regions(codes)[0]
+    words, sentence_of_word, _ = pairs.read(network, np.arange(2))
+    queries = aligner.read(texts)
+    evidence = weigh_evidence(queries, records["codes"], aligner.traits(records["codes"]))
+    wanted = alignment_scores(words.joint, sentence_of_word, 2, regions)
+    np.testing.assert_allclose(evidence.alignment, wanted, atol=2e-3)
+    sentences = networks.adapter.sentences(torch.tensor(aligner.encoder.encode_sentences(texts)))
+    wanted = sentences[:, :-1] @ networks.adapter.photos(photo_inputs(codes))[:, :-1].T
+    np.testing.assert_allclose(evidence.scene, wanted, atol=1e-3)
+    logits = (
+        regions @ (words.joint * words.sharpness).T + network.region_keys(regions, boxes, scores) @ words.pointers.T
+    )
+    for row, query in enumerate(queries):
         found = torch.tensor(aligner.region_logits(query, records, aligner.keys(records))).softmax(2)
-        np.testing.assert_allclose(found, logits.transpose(1, 2), atol=1e-3)
+        np.testing.assert_allclose(found, logits[..., sentence_of_word == row].softmax(1).transpose(1, 2), atol=2e-3)
+
+
+def test_a_photo_s_traits_do_not_depend_on_its_batch(app):
+    codes = np.random.default_rng(0).integers(-60, 60, (130, 20, 64), np.int8)
+    traits = app.model.aligner.traits
+    np.testing.assert_allclose(traits(codes)[[0, 129]], [traits(codes[[n]])[0] for n in (0, 129)], atol=1e-5)
+
+
+def test_an_unfamiliar_word_is_looked_up_alone(app):
+    aligner = app.model.aligner
+    sentence, word = aligner.read(["a red zebra", "zebra"])
+    (meanings,) = aligner.look_up([sentence])
+    np.testing.assert_allclose(meanings, [sentence.sentence_vector] * 2 + [word.sentence_vector], atol=1e-7)
+
+
+def test_correlation_finds_the_shared_direction_among_louder_ones():
+    first, second = torch.randn(2, 2000, 6, generator=torch.Generator().manual_seed(0)) * torch.tensor(
+        [1, 1, 1, 1, 9, 9]
+    )
+    second[:, 1] = first[:, 0]
+    left, right = joint_projections(first, second, 8)
+    assert left.shape == right.shape == (8, 6)
+    assert torch.corrcoef(torch.stack([first @ left[0], second @ right[0]]))[0, 1] > 0.99
+
+
+@given(seeds, st.integers(1, 9))
+def test_batches_hold_every_photo_once_and_like_ones_together(seed, run):
+    random = np.random.default_rng(seed)
+    kinds = random.permutation(64) % 2
+    vectors = 100.0 * kinds[:, None] + random.random((64, 3))
+    order = alike_in_runs(vectors, 32, random)
+    assert len(set(kinds[order[:32]])) == 1
+    assert sorted(alike_in_runs(vectors, run, random)) == list(range(64))
+
+
+def test_the_naming_loss_by_hand():
+    scores, held = torch.tensor([[2.0, 1, 0], [0, 0, 0]]), torch.tensor([[True, True, False], [True, True, True]])
+    wanted = (math.log1p(math.exp(-2)) + math.log1p(math.exp(-1))) / 2 / 2
+    assert naming_loss(scores, held).item() == pytest.approx(wanted)
 
 
 def test_a_snippet_does_not_end_on_a_word_that_leans_on_the_next():
@@ -140,8 +204,10 @@ def test_a_snippet_does_not_end_on_a_word_that_leans_on_the_next():
 def test_a_single_word_needs_less_similarity_not_to_be_weak():
     random = np.random.default_rng(0)
     queries = [random_query(random, 1), random_query(random, 9)]
-    evidence = Evidence(None, np.array([[0.07, 0.09, 0.12]] * 2), None)
-    weak = Blend(weak_word=0.08, weak_sentence=0.11).is_weak(queries, evidence)
+    for query in queries:
+        query.sentence_vector[:] = 0.01 * np.eye(8)[0]
+    codes = np.array([7, 9, 12], np.int8)[:, None, None] * np.ones((20, 8), np.int8)
+    weak = Blend(Weights(weak_below=0.08), Weights(weak_below=0.11)).rate(queries, codes, random_traits(random, 3)).weak
     assert weak.tolist() == [[True, False, False], [True, True, False]]
 
 
@@ -168,5 +234,5 @@ def test_a_caption_is_linked_only_to_objects_that_it_names_without_doubt():
 def test_ranking_measures_by_hand():
     ranks = true_ranks(np.array([[3, 2, 1], [1, 1, 0]]), np.array([0, 0]))
     assert recalls(ranks) == {"r@1": 50, "r@5": 100, "r@10": 100}
-    precision = mean_average_precision(np.array([[3, 2, 1]]), np.array([[True, False, True]]))
+    (precision,) = average_precisions(np.array([[3, 2, 1]]), np.array([[True, False, True]]))
     assert precision == pytest.approx(100 * (1 + 2 / 3) / 2)

@@ -10,7 +10,6 @@ from torchvision import ops
 from seesay.detectors.boxes import generalised_iou, iou, patch_coverage, suppress
 from seesay.detectors.detector import Detector
 from seesay.detectors.regions import BOXES, decode_vectors, encode_vectors, pixel_box, region_record, to_code_space
-from seesay.detectors.tensors import RegionTensors
 from seesay.detectors.training import detr_part
 from seesay.encoder.base import load_encoder
 from seesay.training.settings import DetectorSettings
@@ -58,12 +57,6 @@ def test_the_code_keeps_vectors_even_with_an_outlier_or_one_sign(seed, width, on
 def test_the_code_never_changes_because_stored_indexes_hold_it():
     codes = encode_vectors(np.eye(768, dtype=np.float32))
     assert hashlib.sha256(codes.tobytes()).hexdigest()[:16] == "6b3d9ae633526e11"
-
-
-def test_torch_decodes_as_numpy_does():
-    photos = np.zeros(2, region_record(64))
-    photos["codes"] = np.random.default_rng(0).integers(-127, 128, photos["codes"].shape)
-    np.testing.assert_allclose(RegionTensors(photos, "cpu").batch()[0], decode_vectors(photos["codes"]), atol=1e-6)
 
 
 @given(st.lists(st.floats(0, 1, width=32), min_size=4, max_size=4), st.integers(1, 9000), st.integers(1, 9000))

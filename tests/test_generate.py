@@ -4,9 +4,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from seesay.generate.beam import END, UNKNOWN, beam_search
+from seesay import UsageError
+from seesay.data.dataset import Example, GroundedSentence, LabelledBox, Phrase
+from seesay.generate.beam import END, UNKNOWN, beam_search, sample
+from seesay.generate.consensus import consensus
 from seesay.generate.decoder import Decoder
-from seesay.generate.region_phrases import as_phrase
+from seesay.generate.distinct import distinct_phrases
+from seesay.generate.region_phrases import as_phrase, labelled_phrases
 from tests.plain_beam import plain_beam_search
 
 WORDS = 7
@@ -23,7 +27,7 @@ def search(logits_after, texts, beam=3, max_words=8, length_power=0.0):
         histories = [(*histories[parent], word) for parent, word in grown] if histories else [()] * len(words)
         return torch.stack([logits_after(row // beam, history) for row, history in enumerate(histories)])
 
-    return beam_search(step, texts, beam, max_words, CANNOT_END, length_power)
+    return [best.words for best, *_ in beam_search(step, texts, beam, max_words, CANNOT_END, length_power)]
 
 
 @given(st.integers(0, 2**31), st.integers(1, 9), st.sampled_from([0.0, 0.6, 1.0]))
@@ -64,7 +68,7 @@ def test_decoding_step_by_step_equals_teacher_forcing():
     torch.manual_seed(0)
     decoder = Decoder(region_width=12, words=WORDS, width=16, dropout=0.5).eval()
     memory, words = decoder.remember(torch.randn(2, 20, 12)), torch.randint(WORDS, (4, 5))
-    shown, state = decoder.begin(memory, torch.tensor([[0, 3], [7, 0]]))
+    shown, state = decoder.begin(memory, torch.tensor([[0, 3], [7, 0]]), torch.ones(4, 1))
     together = decoder.advance(memory, shown, words, state)[0]
     for at in range(5):
         context, state = decoder.advance(memory, shown, words[:, at : at + 1], state)
@@ -83,3 +87,66 @@ def test_decoding_step_by_step_equals_teacher_forcing():
 )
 def test_snippets_lose_their_ties_to_the_sentence(snippet, phrase):
     assert as_phrase(snippet.split()) == phrase.split()
+
+
+def test_sampling_draws_words_as_often_as_the_model_says():
+    first, then = torch.tensor([0, 0.3, 0, 0.4, 0.2, 0.001, 0]).log(), torch.eye(WORDS)[END].log()
+
+    def step(words, _):
+        return torch.where(words[:, None] == END, first, then)
+
+    (draws,) = sample(step, 1, 3000, 5, CANNOT_END, 1.0, torch.Generator().manual_seed(0))
+    shares = np.bincount([word for draw in draws for word in draw.words], minlength=WORDS) / 3000
+    assert shares == pytest.approx([0, 0, 0, 2 / 3, 1 / 3, 0, 0], abs=0.03)
+
+
+def test_the_odd_caption_out_has_the_least_consensus():
+    photos = [["a dog runs", "a dog jumps", "sunny weather today"], ["a cat"], ["two birds", "two birds"]]
+    mixed, lone, same = consensus([[caption.split() for caption in photo] for photo in photos])
+    assert mixed[0] == mixed[1] > 0 > mixed[2]
+    assert (lone.tolist(), same.tolist()) == ([0], [0, 0])
+
+
+def test_region_captions_do_not_repeat_one_another():
+    whole, left, inside_left, right = (0, 0, 1, 1), (0, 0, 0.5, 1), (0, 0, 0.4, 0.8), (0.5, 0, 1, 1)
+    photo = {"boxes": np.array([whole, left, inside_left, right, right, left, left]), "scores": [1] * 6 + [0.1]}
+    phrases = list(enumerate(["a black dog", "a small dog", "a dog", "a brown dog", "a collar", "a ball"], 1))
+    assert distinct_phrases(photo, phrases) == [(1, "a black dog"), (4, "a brown dog"), (5, "a collar")]
+
+
+def test_labelled_phrases_go_to_the_region_that_fits():
+    left, right, speck = (0, 0, 0.5, 1), (0.5, 0, 1, 1), (0, 0, 0.1, 0.1)
+    linked = GroundedSentence("A girl and a fly", (Phrase(0, 6, right), Phrase(11, 16, speck)))
+    example = Example(None, (), (LabelledBox(left, "owl"), LabelledBox(right, "person")), (linked,))
+    assert labelled_phrases(example, np.float32([(0, 0, 1, 1), left, right])) == [
+        (2, ["a", "girl"]),
+        (1, ["an", "owl"]),
+    ]
+
+
+def test_n_best_and_sampling_give_distinct_whole_sentences(app, cli, photos):
+    photo = photos / "red-blue.jpg"
+    best = app.caption(photo, n_best=3)
+    assert len({best.caption, *best.alternatives}) == 3
+    assert all(text[0].isupper() and text.endswith(".") for text in best.alternatives)
+    assert best.caption == app.caption(photo, beam=3).caption
+    drawn = app.caption(photo, n_best=20, sample=True, temperature=2, seed=1)
+    (line,) = cli("caption", photo, "--n-best", 20, "--sample", "--temperature", 2, "--seed", 1, "--json").lines
+    assert drawn.alternatives
+    assert (line["caption"], line["alternatives"]) == (drawn.caption, drawn.alternatives)
+
+
+@pytest.mark.parametrize(
+    "wording",
+    [
+        {"beam": 0},
+        {"n_best": 101},
+        {"seed": 1},
+        {"sample": True, "beam": 2},
+        {"sample": True, "temperature": 0},
+        {"k": 1},
+    ],
+)
+def test_wrong_wording_is_refused(app, photos, wording):
+    with pytest.raises(UsageError):
+        app.caption(photos / "red-blue.jpg", **wording)

@@ -5,11 +5,11 @@ import faiss
 import numpy as np
 import pytest
 
-from seesay.align.scoring import Blend
+from seesay.align.scoring import Blend, Weights
 from seesay.retrieval import shortlist
 from seesay.retrieval.match import SentenceIndex
 from seesay.retrieval.shortlist import Shortlist
-from tests.test_align import random_query
+from tests.test_align import random_query, random_traits
 
 CODES = np.random.default_rng(0).integers(-60, 60, (600, 20, 64), np.int8)
 EVERY = np.arange(len(CODES))
@@ -83,6 +83,7 @@ def test_the_sentence_shortlist_finds_what_scoring_every_sentence_does(score):
     random = np.random.default_rng(2)
     queries = [random_query(random, 1 + n % 2, 64) for n in range(1500)]
     codes = CODES[:1] // 2 + CODES[1, 0] // 2  # A photo's regions resemble one another.
-    blend, photo = Blend(0.3, 0.05, 1.0), {"codes": codes[0]}
-    wanted = np.argsort(-blend.rate(queries, codes, score).scores[:, 0])[:3]
-    assert [row for row, _ in SentenceIndex(queries, blend, score).best(photo, 3)] == wanted.tolist()
+    blend, traits = Blend(*[Weights(0.3, 0.05, 1.0, 0.5)] * 2), random_traits(random, 1)
+    wanted = np.argsort(-blend.rate(queries, codes, traits, score).scores[:, 0])[:3]
+    (found,) = SentenceIndex(queries, blend, score).best_for_each(codes, traits, 3)
+    assert [row for row, _ in found] == wanted.tolist()

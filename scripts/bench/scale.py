@@ -83,6 +83,6 @@ def _calls(app: Seesay, photos: Path, sentences: list[str]) -> dict[str, str]:
 
 def _recall(app: Seesay, regions: Regions, texts: list[str]) -> str:
     queries = app.model.aligner.read(texts)
-    exact = np.argsort(-app.model.aligner.blend.rate(queries, regions["codes"]).scores)[:, :10]
+    exact = np.argsort(-app.model.aligner.rate(queries, regions["codes"]).scores)[:, :10]
     found = ([int(Path(hit.path).stem) for hit in result.results] for result in app.search_many(texts))
     return f"{np.mean([np.isin(best, rows).mean() for best, rows in zip(exact, found, strict=True)]):.1%}"

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from seesay.align.scoring import Blend, Query
+from seesay.align.scoring import Blend, Query, Rating, Score, word_products
 from seesay.align.snippets import cut_into_spans
 from seesay.align.word_vectors import WordFeatures
 from seesay.data.words import find_words, split_words
-from seesay.detectors.regions import REGIONS, Regions, decode_vectors, pixel_box, to_code_space
+from seesay.detectors.regions import Regions, pixel_box, region_record, to_code_space
 from seesay.encoder.base import Encoder
 from seesay.parts import Part
 from seesay.results import Snippet
@@ -23,17 +23,21 @@ from seesay.runtime.threads import small_products_on_one_thread
 if TYPE_CHECKING:
     from torch import nn
 
-    from seesay.align.network import AlignerNetwork
+    from seesay.align.sides import Networks
 
 _SENTENCES_A_BATCH = 512
+_PHOTOS_A_BATCH = 128
+_MOST_WORDS_LOOKED_UP = 8
 _UNFAMILIAR_WORD_SHARPNESS = 50.0
 """Turns the encoder's cosines into logits for a word that the RNN knows little about."""
+
+Encode = Callable[[Sequence[str]], np.ndarray]
 
 
 class Aligner:
     def __init__(self, part: Part, encoder: Encoder) -> None:
         self.part, self.encoder = part, encoder
-        self.blend = Blend(**part.config["blend"])
+        self.blend = Blend.from_config(part.config["blend"])
         self.beta: float = part.config["beta"]
         self.word_features = WordFeatures(part.config["vocabulary"].split(), part.arrays["word2vec"], encoder)
 
@@ -42,10 +46,10 @@ class Aligner:
         if sentence_vectors is None:
             sentence_vectors = self.encoder.encode_sentences(sentences)
         with small_products_on_one_thread(self.encoder.device):
-            return self._read(sentences, to_code_space(sentence_vectors))
+            return self._read(sentences, sentence_vectors)
 
     def _read(self, sentences: Sequence[str], sentence_vectors: np.ndarray) -> list[Query]:
-        words = [find_words(sentence) for sentence in sentences]
+        words, for_codes = [find_words(sentence) for sentence in sentences], to_code_space(sentence_vectors)
         by_length = defaultdict(list)
         for row, found in enumerate(words):
             by_length[len(found), row // _SENTENCES_A_BATCH].append(row)
@@ -54,46 +58,71 @@ class Aligner:
         for (length, _), rows in by_length.items():
             texts = [word.text for row in rows for word in words[row]]
             features = self.word_features(texts).reshape(len(rows), length, -1)
-            vectors, offsets, pointers = map(to_numpy, self._sentence_side(features))
-            vectors, familiar = to_code_space(vectors), self._familiar(texts).reshape(len(rows), length)
-            for at, row in enumerate(rows):
-                queries[row] = Query(
-                    sentences[row],
-                    words[row],
-                    sentence_vectors[row],
-                    vectors[at],
-                    float(offsets[at].sum()),
-                    pointers[at],
-                    familiar[at],
-                )
+            familiar = self._familiar(texts).reshape(len(rows), length)
+            arrays = map(to_numpy, self._sentence_side(features, sentence_vectors[rows]))
+            for row, *own in zip(rows, familiar, *arrays, strict=True):
+                queries[row] = Query(sentences[row], words[row], for_codes[row], *own)
         return [queries[row] for row in range(len(sentences))]
 
     def knows(self, sentence: str) -> bool:
         return bool(self._familiar(split_words(sentence)).all())
 
-    def keys(self, photos: Regions) -> np.ndarray:
-        boxes, scores = np.ascontiguousarray(photos["boxes"]), np.ascontiguousarray(photos["scores"])
-        return to_numpy(self._region_side(decode_vectors(photos["codes"]), boxes, scores)[0])
+    def traits(self, codes: np.ndarray) -> np.ndarray:
+        """(photos, traits): what scoring needs of each photo besides its codes. Worth keeping between queries."""
+        return _in_batches(self._photo_traits, codes)
 
-    def region_logits(self, query: Query, photos: Regions, keys: np.ndarray) -> np.ndarray:
+    def keys(self, photos: Regions) -> np.ndarray:
+        return _in_batches(self._region_keys, photos["codes"], photos["boxes"], photos["scores"])
+
+    def rate(self, queries: Sequence[Query], codes: np.ndarray, score: Score = "blend") -> Rating:
+        return self.blend.rate(queries, codes, self.traits(codes), score)
+
+    def look_up(self, queries: Sequence[Query], encode: Encode | None = None) -> list[np.ndarray]:
+        """For each query, the encoder's own vector of each word that the RNN does not know, for `region_logits`.
+
+        It costs a pass of the encoder a word, so past the first few the sentence's vector stands in.
+        """
+        places = [np.flatnonzero(~q.familiar)[: _MOST_WORDS_LOOKED_UP * (len(q.words) > 1)] for q in queries]
+        texts = list(dict.fromkeys(q.words[at].text for q, own in zip(queries, places, strict=True) for at in own))
+        encoded = to_code_space((encode or self.encoder.encode_sentences)(texts)) if texts else []
+        vectors, meanings = dict(zip(texts, encoded, strict=True)), []
+        for query, own in zip(queries, places, strict=True):
+            meanings.append(np.tile(query.sentence_vector, (len(query.words), 1)))
+            for at in own:
+                meanings[-1][at] = vectors[query.words[at].text]
+        return meanings
+
+    def region_logits(
+        self, query: Query, photos: Regions, keys: np.ndarray, meanings: np.ndarray | None = None
+    ) -> np.ndarray:
         """(photos, words, regions): how much each word is about each region."""
-        vectors = query.word_vectors + np.outer(~query.familiar, _UNFAMILIAR_WORD_SHARPNESS * query.sentence_vector)
-        return (photos["codes"].astype(np.float32) @ vectors.T + keys @ query.pointers.T).transpose(0, 2, 1)
+        codes = photos["codes"].astype(np.float32)
+        products = word_products(codes @ query.word_vectors.T, query.word_offsets, keys[..., -1])
+        logits = products * query.sharpness[:, 0] + keys[..., :-1] @ query.pointers.T
+        if (unknown := ~query.familiar).any():
+            vectors = query.sentence_vector[None] if meanings is None else meanings[unknown]
+            logits[..., unknown] += _UNFAMILIAR_WORD_SHARPNESS * (codes @ vectors.T)
+        return logits.transpose(0, 2, 1)
 
     def snippets(
-        self, query: Query, photos: Regions, keys: np.ndarray, beta: float | None = None
+        self,
+        query: Query,
+        photos: Regions,
+        keys: np.ndarray,
+        beta: float | None = None,
+        meanings: np.ndarray | None = None,
     ) -> list[list[Snippet]]:
         beta = self.beta if beta is None else beta
-        logits = self.region_logits(query, photos, keys)
+        logits = self.region_logits(query, photos, keys, meanings)
         return [
             [Snippet(query.text[s.start : s.end], s.start, s.end, pixel_box(photo, s.region), s.score) for s in spans]
             for photo, spans in zip(photos, cut_into_spans(query.text, query.words, logits, beta), strict=True)
         ]
 
-    def network(self) -> AlignerNetwork:
-        from seesay.align.network import AlignerNetwork
+    def networks(self) -> Networks:
+        from seesay.align.sides import Networks
 
-        return self.part.load_into(AlignerNetwork(**self.part.config["network"]))
+        return self.part.load_into(Networks.of_shape(self.part.config["networks"]))
 
     def _familiar(self, words: Sequence[str]) -> np.ndarray:
         # With no text encoder there is nothing to fall back on, so the aligner never fades.
@@ -103,23 +132,36 @@ class Aligner:
 
     @cached_property
     def _sentence_side(self) -> Network:
-        def build(_: bool) -> tuple[nn.Module, tuple[np.ndarray, ...]]:
-            from seesay.align.network import SentenceSide
+        def example() -> tuple[np.ndarray, ...]:
+            return self.word_features(["a", "b", "c"])[None], np.zeros((1, self.encoder.width), np.float32)
 
-            return SentenceSide(self.network()), (self.word_features(["a", "b", "c"])[None],)
-
-        return self._load("word-reader", build, ragged_inputs=(0,))
+        return self._load("word-reader", "SentenceSide", example, (0,))
 
     @cached_property
-    def _region_side(self) -> Network:
+    def _photo_traits(self) -> Network:
+        return self._load("photo-reader", "PhotoTraits", lambda: self._example_photos()[:1], (0,))
+
+    @cached_property
+    def _region_keys(self) -> Network:
+        return self._load("region-reader", "RegionKeys", self._example_photos, (0, 1, 2))
+
+    def _example_photos(self) -> tuple[np.ndarray, ...]:
+        photos = np.zeros((1, 3), region_record(self.encoder.width))
+        return tuple(photos[name].copy() for name in ("codes", "boxes", "scores"))
+
+    def _load(
+        self, name: str, side: str, example: Callable[[], tuple[np.ndarray, ...]], ragged_inputs: tuple[int, ...]
+    ) -> Network:
         def build(_: bool) -> tuple[nn.Module, tuple[np.ndarray, ...]]:
-            from seesay.align.network import RegionSide
+            from seesay.align import sides
 
-            shapes = (1, REGIONS, self.encoder.width), (1, REGIONS, 4), (1, REGIONS)
-            return RegionSide(self.network()), tuple(np.zeros(shape, np.float32) for shape in shapes)
+            return getattr(sides, side)(self.networks()), example()
 
-        return self._load("region-reader", build)
-
-    def _load(self, name: str, build: Callable, ragged_inputs: tuple[int, ...] = ()) -> Network:
-        key = fingerprint(self.part.config["network"], self.part.weights_hash)
+        key = fingerprint(self.part.config["networks"], self.part.weights_hash)
         return load_network(Blueprint(name, key, build, ragged_inputs=ragged_inputs), self.encoder.device)
+
+
+def _in_batches(network: Network, *fields: np.ndarray) -> np.ndarray:
+    starts = range(0, len(fields[0]), _PHOTOS_A_BATCH)
+    batches = ([field[None, at : at + _PHOTOS_A_BATCH].copy() for field in fields] for at in starts)
+    return np.concatenate([to_numpy(network(*batch)[0])[0] for batch in batches])

@@ -1,6 +1,7 @@
 """Scoring snippets against phrases that people have given boxes."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -33,18 +34,20 @@ def sentence_logits(
 ) -> Iterator[tuple[int, Query, np.ndarray]]:
     """For each photo's sentences in turn: the photo's number, the query, and logits (1, words, regions).
 
-    The encoder's sentence vector matters only to unfamiliar words, so only their sentences are encoded.
+    The encoder matters only to unfamiliar words, so only they and their sentences are encoded.
     """
+    encode = partial(sentence_vectors, aligner.encoder)
     for start in range(0, len(photos), _PHOTOS_A_BATCH):
         batch = slice(start, start + _PHOTOS_A_BATCH)
         owners = [start + at for at, owned in enumerate(sentences[batch]) for _ in owned]
         texts = [text for owned in sentences[batch] for text in owned]
         vectors = np.zeros((len(texts), aligner.encoder.width), np.float32)
         if use_encoder and (unfamiliar := [n for n, text in enumerate(texts) if not aligner.knows(text)]):
-            vectors[unfamiliar] = sentence_vectors(aligner.encoder, [texts[n] for n in unfamiliar])
-        keys = aligner.keys(photos[batch])
-        for row, query in zip(owners, aligner.read(texts, vectors), strict=True):
-            yield row, query, aligner.region_logits(query, photos[row : row + 1], keys[row - start][None])
+            vectors[unfamiliar] = encode([texts[n] for n in unfamiliar])
+        keys, queries = aligner.keys(photos[batch]), aligner.read(texts, vectors)
+        meanings = aligner.look_up(queries, encode) if use_encoder else [None] * len(queries)
+        for row, query, own in zip(owners, queries, meanings, strict=True):
+            yield row, query, aligner.region_logits(query, photos[row : row + 1], keys[row - start][None], own)
 
 
 def ground(aligner: Aligner, examples: Sequence[Example], photos: Regions, betas: Sequence[float]) -> list[Grounding]:

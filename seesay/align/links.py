@@ -25,7 +25,7 @@ class LinkedSentence(NamedTuple):
 
 def linked_sentences(example: Example) -> list[LinkedSentence]:
     """Each distinct sentence about the photo, with phrase boxes or else the boxes of the objects it names."""
-    sentences = [link_words(caption, _named_objects(example, caption), False) for caption in example.captions]
+    sentences = [link_words(caption, named_objects(example, caption), False) for caption in example.captions]
     sentences += [link_words(grounded.text, grounded.phrases, True) for grounded in example.grounded]
     return list({tuple(sentence.words): sentence for sentence in sentences}.values())
 
@@ -57,7 +57,7 @@ def _link_the_rest(words: Sequence[Word], boxes: np.ndarray, weights: np.ndarray
             boxes[at] = boxes[at + 1]
 
 
-def _named_objects(example: Example, caption: str) -> list[Phrase]:
+def named_objects(example: Example, caption: str) -> list[Phrase]:
     by_label = defaultdict(list)
     for labelled in example.boxes:
         if labelled.label and labelled.label in caption.lower():

@@ -28,6 +28,12 @@ def softmax_loss(scores: Tensor, photo_of_sentence: Tensor) -> Tensor:
     return torch.stack([torch.cat([true, wrong], 1).logsumexp(1) - true[:, 0] for wrong in rivals]).sum(0).mean()
 
 
+def naming_loss(scores: Tensor, held: Tensor) -> Tensor:
+    """Both are (names, photos). Each photo that holds a name's object against all that do not; names count alike."""
+    wrong = scores.masked_fill(held, -1e4).logsumexp(1, keepdim=True)
+    return ((functional.softplus(wrong - scores) * held).sum(1) / held.sum(1)).mean()
+
+
 def _rivals(scores: Tensor, photo_of_sentence: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """For each sentence: its true score, its score with other photos, and its photo's with others' sentences."""
     own = photo_of_sentence[:, None] == torch.arange(scores.shape[1], device=scores.device)

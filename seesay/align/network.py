@@ -1,9 +1,11 @@
 """The aligner's two sides: a bidirectional RNN over words, and projections of regions.
 
-A word and a region have two scores. Their dot product in the joint space ranks photos; the region side of it
-is linear, so a search can move the words into the encoder's space and never project a photo. A pointer and
-a key add to that product what chooses among one photo's boxes: geometry, rank and the other boxes.
+A word and a region have two scores. Their dot product in the joint space ranks photos. A region's joint vector is
+a linear projection times a number, so a search moves the words into the codes' space and keeps only that number.
+A pointer and a key add to the product what chooses among one photo's boxes: geometry, confidence and neighbours.
 """
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -11,77 +13,82 @@ from torch.nn import functional
 from torch.nn.utils.rnn import PackedSequence
 
 from seesay.detectors.boxes import GEOMETRY_FEATURES, geometry
-from seesay.detectors.regions import REGIONS
+from seesay.detectors.regions import BOXES, REGIONS
 from seesay.runtime.attention import AttentionLayer
+from seesay.runtime.dropout import Dropout
 from seesay.runtime.recurrent import run_bidirectional
 
 _KEY_WIDTH = 128
+_FIRST_SENTENCE_LENGTH = 20.0
+
+
+class WordVectors(NamedTuple):
+    joint: Tensor
+    pointers: Tensor
+    sharpness: Tensor
+    """(..., 1): how much the word's joint product counts in its choice of box."""
 
 
 class AlignerNetwork(nn.Module):
-    region_mean: Tensor
+    word_mean: Tensor
+    region_means: Tensor
     region_scale: Tensor
-    rank_prior: Tensor
 
     def __init__(self, word_width: int, region_width: int, width: int, joint_width: int, dropout: float) -> None:
         super().__init__()
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
+        self.register_buffer("word_mean", torch.zeros(word_width))
+        self.word_to_joint = nn.Linear(word_width, joint_width)
         self.embed_word = nn.Linear(word_width, width)
         self.rnn = nn.GRU(width, width, batch_first=True, bidirectional=True)
-        self.to_joint = nn.Linear(3 * width, joint_width)
-        self.to_pointer = nn.Linear(3 * width, _KEY_WIDTH)
-        nn.init.zeros_(self.to_pointer.weight)
-        nn.init.zeros_(self.to_pointer.bias)
+        self._outputs = [joint_width, _KEY_WIDTH, 1, 1]
+        self.from_context = nn.Linear(3 * width, sum(self._outputs))
+        nn.init.zeros_(self.from_context.weight)
+        nn.init.zeros_(self.from_context.bias)
+        self.log_length = nn.Parameter(torch.zeros(1))
 
-        self.register_buffer("region_mean", torch.zeros(region_width))
+        self.register_buffer("region_means", torch.zeros(2, region_width))
         self.register_buffer("region_scale", torch.ones(1))
         self.project = nn.Linear(region_width, joint_width)
+        self.log_rank_weights = nn.Parameter(torch.zeros(REGIONS))
         self.embed_region = nn.Linear(joint_width, _KEY_WIDTH)
         self.embed_geometry = nn.Sequential(
             nn.Linear(GEOMETRY_FEATURES, _KEY_WIDTH), nn.ReLU(), nn.Linear(_KEY_WIDTH, _KEY_WIDTH)
         )
         self.to_key = nn.Sequential(AttentionLayer(_KEY_WIDTH), nn.LayerNorm(_KEY_WIDTH))
-        # Without it tiny boxes win, and an aligner that saw no phrase's box has nothing else to go by.
-        ranks = torch.tensor([REGIONS / 4, *range(1, REGIONS)])
-        self.register_buffer("rank_prior", -0.5 * ranks.log(), persistent=False)
-        self._product_scale = joint_width**-0.5
 
-    def read_words(self, embedded: PackedSequence | Tensor) -> tuple[Tensor, Tensor]:
-        """The output of `embed_word`, to each word's joint vector and pointer. A Tensor has no padding."""
+    def embed_words(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Each word alone: its joint vector, and the RNN's input."""
+        features = self.dropout(features - self.word_mean)
+        return self.word_to_joint(features), self.embed_word(features)
+
+    def read_words(self, alone: Tensor, embedded: PackedSequence | Tensor) -> WordVectors:
+        """The RNN corrects and weighs each word's vector for its context. A Tensor has no padding."""
         words = embedded.data if isinstance(embedded, PackedSequence) else embedded
         context = self.dropout(torch.cat([words, run_bidirectional(self.rnn, embedded)], -1))
-        pointers = functional.pad(self.to_pointer(context) * _KEY_WIDTH**-0.5, (0, 1), value=1.0)
-        return self.to_joint(context) * self._product_scale, pointers
+        correction, pointers, weight, sharpness = self.from_context(context).split(self._outputs, -1)
+        pointers = functional.pad(pointers * _KEY_WIDTH**-0.5, (0, 1), value=1.0)
+        return WordVectors((alone + correction) * 2 * weight.sigmoid(), pointers, 4 * (sharpness - 1).sigmoid())
 
-    def standardise(self, vectors: Tensor) -> Tensor:
-        return (vectors - self.region_mean) * self.region_scale
+    def sentence_scale(self, summed_words: Tensor) -> Tensor:
+        """What gives every sentence's words the same summed length, so that sentences compare with one another."""
+        length = (summed_words.square().sum(-1, keepdim=True) + 1e-6).sqrt()
+        return _FIRST_SENTENCE_LENGTH * self.log_length.exp() / length
 
-    def project_regions(self, vectors: Tensor) -> Tensor:
-        """(photos, regions, encoder width) to (photos, regions, joint width)."""
-        return self.project(self.dropout(self.standardise(vectors)))
+    def standardise(self, codes: Tensor) -> Tensor:
+        """Whole photos and boxes are pooled differently, and so have a mean each."""
+        means = torch.cat([self.region_means[:1], self.region_means[1:].expand(BOXES, -1)])
+        return (codes - means) * self.region_scale
 
-    def region_keys(self, projected: Tensor, boxes: Tensor, scores: Tensor) -> Tensor:
-        keys = self.to_key(self.embed_region(projected) + self.embed_geometry(geometry(boxes, scores)))
-        return torch.cat([keys, self.rank_prior[:, None].expand(keys.shape[0], -1, 1).to(keys.dtype)], -1)
+    def project_regions(self, codes: Tensor) -> tuple[Tensor, Tensor]:
+        """(photos, regions, encoder width) to joint vectors, and the number that each projection was multiplied by."""
+        projected = self.project(self.dropout(self.standardise(codes)))
+        scales = self.log_rank_weights.exp() * (projected.square().sum(-1) + 1e-6).rsqrt()
+        return projected * scales[..., None], scales
 
-
-class SentenceSide(nn.Module):
-    def __init__(self, network: AlignerNetwork) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """(sentences, words, features) to each word's vector in the encoder's space, offset and pointer."""
-        network = self.network
-        joint, pointers = network.read_words(network.embed_word(features))
-        vectors = joint @ network.project.weight * network.region_scale
-        return vectors, joint @ network.project.bias - vectors @ network.region_mean, pointers
-
-
-class RegionSide(nn.Module):
-    def __init__(self, network: AlignerNetwork) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, vectors: Tensor, boxes: Tensor, scores: Tensor) -> Tensor:
-        return self.network.region_keys(self.network.project_regions(vectors), boxes, scores)
+    def region_keys(self, joint: Tensor, boxes: Tensor, scores: Tensor) -> Tensor:
+        content = self.embed_region(joint * joint.shape[-1] ** 0.5)
+        keys = self.to_key(content + self.embed_geometry(geometry(boxes, scores)))
+        # Without this prior tiny boxes win, and an aligner that saw no phrase's box has nothing else to go by.
+        confidence = torch.cat([scores[:, 1:].mean(1, keepdim=True), scores[:, 1:]], 1).clamp_min(1e-3)
+        return torch.cat([keys, 0.5 * confidence.log()[..., None]], -1)

@@ -1,16 +1,17 @@
 """Photos paired with sentences, held ready for training, and the aligner's loss on a batch of them."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import PackedSequence, pack_sequence
+from torch.nn import functional
+from torch.nn.utils.rnn import PackedSequence
 
-from seesay.align.links import LinkedSentence, linked_sentences
-from seesay.align.losses import alignment_scores, box_loss, margin_loss, softmax_loss
-from seesay.align.network import AlignerNetwork
+from seesay.align.links import LinkedSentence, link_words, linked_sentences
+from seesay.align.losses import alignment_scores, box_loss, margin_loss, naming_loss, softmax_loss
+from seesay.align.network import AlignerNetwork, WordVectors
 from seesay.align.word_vectors import WordFeatures
 from seesay.data.dataset import Example
 from seesay.detectors.regions import Regions
@@ -18,8 +19,17 @@ from seesay.detectors.tensors import RegionTensors
 from seesay.training.settings import AlignerSettings
 
 
+class Reading(NamedTuple):
+    """The words of some sentences, in one list."""
+
+    words: WordVectors
+    sentence_of_word: Tensor
+    links: Tensor
+    """(words, 5): the wanted box and its weight."""
+
+
 class Pairs:
-    """Photos with their sentences. A sentence is a (words, 6) array: word number, wanted box and its weight."""
+    """Photos with their sentences and the names of their objects. Both are known by their numbers."""
 
     forget_word2vec = 0.1
     """How often training shows a word as an unknown one would be shown."""
@@ -27,60 +37,81 @@ class Pairs:
     def __init__(self, examples: Sequence[Example], photos: Regions, features: WordFeatures, device: str) -> None:
         self._device = device
         self.regions = RegionTensors(photos, device)
+        texts: list[LinkedSentence] = []
+        self.sentences: list[range] = []
+        for example in examples:
+            first = len(texts)
+            texts += linked_sentences(example)
+            self.sentences.append(range(first, len(texts)))
+        labels = [{labelled.label for labelled in example.boxes} - {""} for example in examples]
+        names = {name: len(texts) + at for at, name in enumerate(sorted(set().union(*labels)))}
+        self.names = [{names[label] for label in held} for held in labels]
+        texts += [link_words(name, (), False) for name in names]
+
         numbers: dict[str, int] = {}
+        self._words = torch.tensor([numbers.setdefault(w, len(numbers)) for t in texts for w in t.words], device=device)
+        self._links = torch.from_numpy(np.vstack([np.column_stack(text[1:]) for text in texts])).to(device)
+        self._lengths = np.array([len(text.words) for text in texts])
+        self._starts = np.cumsum(self._lengths) - self._lengths
+        self.has_links = bool(self._links[:, 4].any())
+        self.features = torch.from_numpy(features(list(numbers))).to(device)
+        self._is_word2vec = torch.arange(self.features.shape[1], device=device) < features.vectors.shape[1]
 
-        def as_array(sentence: LinkedSentence) -> Tensor:
-            ids = [numbers.setdefault(word, len(numbers)) for word in sentence.words]
-            return torch.from_numpy(np.column_stack([ids, sentence.boxes, sentence.weights])).float()
+    def mean_features(self, sentences: np.ndarray) -> Tensor:
+        offsets = torch.from_numpy(self._starts).to(self._device)
+        return functional.embedding_bag(self._words, self.features, offsets, mode="mean")[sentences]
 
-        linked = [linked_sentences(example) for example in examples]
-        self.has_links = any(sentence.weights.any() for photo in linked for sentence in photo)
-        self.sentences = [[as_array(sentence) for sentence in photo] for photo in linked]
-        self.features = torch.from_numpy(features(list(numbers))).to(self._device)
-        self._is_word2vec = torch.arange(self.features.shape[1], device=self._device) < features.vectors.shape[1]
+    def read(self, network: AlignerNetwork, sentences: np.ndarray) -> Reading:
+        longest_first = np.argsort(-self._lengths[sentences], kind="stable")
+        lengths = self._lengths[sentences[longest_first]]
+        steps, ranks = np.nonzero(np.arange(lengths[0])[:, None] < lengths)
+        places = torch.from_numpy(self._starts[sentences[longest_first[ranks]]] + steps).to(self._device)
+        sentence_of_word = torch.from_numpy(longest_first[ranks]).to(self._device)
 
-    def read(
-        self, network: AlignerNetwork, rows: np.ndarray, chosen: Sequence[Any]
-    ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
-        """Joint vectors and pointers of the chosen sentences' words, who owns what, and the words' links."""
-        owned = [(at, self.sentences[row][n]) for at, row in enumerate(rows) for n in chosen[at]]
-        owned.sort(key=lambda pair: -len(pair[1]))
-        packed = pack_sequence([sentence for _, sentence in owned])
-        words = packed.data.to(self._device)
-        distinct, where = words[:, 0].long().unique(return_inverse=True)
+        distinct, where = self._words[places].unique(return_inverse=True)
         features = self.features[distinct]
         if network.training:
             forgotten = torch.rand(len(distinct), 1, device=self._device) < self.forget_word2vec
-            features = network.dropout(features * ~(forgotten & self._is_word2vec))
-        joint, pointers = network.read_words(PackedSequence(network.embed_word(features)[where], packed.batch_sizes))
-        sentence_of_word = torch.cat([torch.arange(count) for count in packed.batch_sizes.tolist()])
-        photo_of_sentence = torch.tensor([at for at, _ in owned], device=self._device)
-        return joint, pointers, sentence_of_word.to(self._device), photo_of_sentence, words[:, 1:]
+            features = features * ~(forgotten & self._is_word2vec)
+        alone, embedded = (functional.embedding(where, table) for table in network.embed_words(features))
+        words = network.read_words(alone, PackedSequence(embedded, torch.from_numpy(np.bincount(steps))))
+        sums = alone.new_zeros(len(sentences), alone.shape[1]).index_add(0, sentence_of_word, words.joint)
+        words = words._replace(joint=words.joint * network.sentence_scale(sums)[sentence_of_word])
+        return Reading(words, sentence_of_word, self._links[places])
 
 
 def aligner_loss(
-    network: AlignerNetwork,
-    pairs: Pairs,
-    rows: np.ndarray,
-    chosen: Sequence[Any],
-    settings: AlignerSettings,
+    network: AlignerNetwork, pairs: Pairs, rows: np.ndarray, chosen: Sequence[Sequence[int]], settings: AlignerSettings
 ) -> Tensor:
-    vectors, boxes, scores = pairs.regions.batch(rows)
-    regions = network.project_regions(vectors)
-    words, pointers, sentence_of_word, photo_of_sentence, links = pairs.read(network, rows, chosen)
+    """`chosen` has the numbers of some sentences of each photo in `rows`."""
+    codes, boxes, confidences = pairs.regions.batch(rows)
+    regions = network.project_regions(codes)[0]
+    sentences = [sentence for own in chosen for sentence in own]
+    names = sorted(set().union(*(pairs.names[row] for row in rows))) if settings.name_loss else []
+    words, sentence_of_word, links = pairs.read(network, np.array(sentences + names))
+    scores = alignment_scores(words.joint, sentence_of_word, len(sentences) + len(names), regions)
+    owners = [at for at, own in enumerate(chosen) for _ in own]
+    owner = torch.tensor(owners + [0] * len(names), device=codes.device)
+
     ranking_loss = softmax_loss if settings.loss == "softmax" else margin_loss
-    loss = ranking_loss(alignment_scores(words, sentence_of_word, len(photo_of_sentence), regions), photo_of_sentence)
+    loss = ranking_loss(scores[: len(sentences)], owner[: len(sentences)])
+    if names:
+        labelled = [at for at, row in enumerate(rows) if pairs.names[row]]
+        held = torch.tensor([[name in pairs.names[rows[at]] for at in labelled] for name in names], device=owner.device)
+        loss = loss + settings.name_loss * naming_loss(scores[len(sentences) :, labelled], held)
     if settings.box_loss and pairs.has_links:
-        photo_of_word = photo_of_sentence[sentence_of_word]
-        keys = torch.cat([regions, network.region_keys(regions, boxes, scores)], -1)
-        logits = _against_own_photo(torch.cat([words, pointers], -1), photo_of_word, keys)
-        loss = loss + settings.box_loss * box_loss(logits, boxes[photo_of_word], links[:, :4], links[:, 4])
+        linked = links[:, 4].nonzero()[:, 0]
+        photo_of_word = owner[sentence_of_word[linked]]
+        seeking = torch.cat([words.joint * words.sharpness, words.pointers], -1)[linked]
+        sought = torch.cat([regions, network.region_keys(regions, boxes, confidences)], -1)
+        logits = _against_own_photo(seeking, photo_of_word, sought)
+        loss = loss + settings.box_loss * box_loss(logits, boxes[photo_of_word], links[linked, :4], links[linked, 4])
     return loss
 
 
 def _against_own_photo(words: Tensor, photo_of_word: Tensor, regions: Tensor) -> Tensor:
     """(words, regions), by one batched product and with no copy of the regions for each word."""
-    slots = torch.nn.functional.one_hot(photo_of_word, len(regions)).cumsum(0).gather(1, photo_of_word[:, None]) - 1
-    place = (photo_of_word, slots[:, 0])
-    by_photo = words.new_zeros(len(regions), int(slots.max()) + 1, words.shape[1]).index_put(place, words)
-    return (by_photo @ regions.transpose(1, 2))[place]
+    slots = functional.one_hot(photo_of_word, len(regions)).cumsum(0).gather(1, photo_of_word[:, None])[:, 0] - 1
+    most = int(slots.max()) + 1 if len(slots) else 1
+    by_photo = words.new_zeros(len(regions), most, words.shape[1]).index_put((photo_of_word, slots), words)
+    return (by_photo @ regions.transpose(1, 2))[photo_of_word, slots]

@@ -1,8 +1,12 @@
-"""How well sentences fit photos: three kinds of evidence, and the blend of them that search ranks by."""
+"""How well sentences fit photos: five kinds of evidence, and the blend of them that search ranks by.
+
+Besides its codes, a photo has traits (`Aligner.traits`), which no query changes: a scale for each region, the
+adapter's vector, and last its commonness.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from safetensors import numpy as safetensors_numpy
@@ -13,22 +17,27 @@ from seesay.detectors.regions import REGIONS
 Score = Literal["blend", "alignment", "photo"]
 SCORES: tuple[Score, ...] = ("blend", "alignment", "photo")
 
-_PHOTOS_A_CHUNK = 128
+_PHOTOS_A_CHUNK = 32
 _SENTENCES_A_CHUNK = 128
+_NAME_WORDS, _SENTENCE_WORDS = 2, 8
 
 
 @dataclass(frozen=True)
 class Query:
-    """A sentence, ready to be compared with stored codes: both kinds of vector are in the codes' space."""
+    """A sentence, ready to be compared with stored codes: the sentence's and the words' vectors are in their space."""
 
     text: str
     words: list[Word]
     sentence_vector: np.ndarray
-    word_vectors: np.ndarray
-    offset: float
-    pointers: np.ndarray
     familiar: np.ndarray
     """Whether the aligner saw each word paired with photos."""
+    scene: np.ndarray
+    """The adapter's vector, and last the sentence's commonness."""
+    word_vectors: np.ndarray
+    word_offsets: np.ndarray
+    """(words, 2): added to a word's product with the whole photo, and with a box."""
+    pointers: np.ndarray
+    sharpness: np.ndarray
 
     def to_bytes(self) -> bytes:
         """All but the text. Only the aligner that read it can use it."""
@@ -37,8 +46,7 @@ class Query:
 
     @classmethod
     def from_bytes(cls, text: str, stored: bytes) -> "Query":
-        arrays = safetensors_numpy.load(stored)
-        return cls(text, find_words(text), offset=float(arrays.pop("offset")), **arrays)
+        return cls(text, find_words(text), **safetensors_numpy.load(stored))
 
 
 class Rating(NamedTuple):
@@ -57,72 +65,106 @@ class Evidence(NamedTuple):
     """The encoder's cosine with the best region, the whole photo included."""
     alignment: np.ndarray
     """The paper's score: the sum over words of the best region's dot product."""
+    scene: np.ndarray
+    """The adapter's cosine."""
+    commonness: np.ndarray
+    """How well the photo fits sentences about other photos, and the sentence other photos."""
 
 
-def weigh_evidence(queries: Sequence[Query], codes: np.ndarray) -> Evidence:
+def word_products(products: np.ndarray, offsets: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """Turn codes' products with word vectors, (photos, regions, words), into joint ones, in place."""
+    products[:, 0] += offsets[:, 0]
+    products[:, 1:] += offsets[:, 1]
+    products *= scales[..., None]
+    return products
+
+
+def weigh_evidence(queries: Sequence[Query], codes: np.ndarray, traits: np.ndarray) -> Evidence:
     """`codes` is (photos, regions, width). Works in chunks, so memory grows only with the result."""
-    evidence = Evidence(*np.empty((3, len(queries), len(codes)), np.float32))
+    photo, region, alignment = np.empty((3, len(queries), len(codes)), np.float32)
     for first in range(0, len(queries), _SENTENCES_A_CHUNK):
         rows = slice(first, first + _SENTENCES_A_CHUNK)
         chunk = queries[rows]
         vectors = np.vstack([query.sentence_vector for query in chunk] + [query.word_vectors for query in chunk])
-        word_starts = np.cumsum([len(chunk)] + [len(query.words) for query in chunk[:-1]])
-        offsets = np.array([query.offset for query in chunk], np.float32)
+        offsets = np.vstack([query.word_offsets for query in chunk])
+        word_starts = np.cumsum([0] + [len(query.words) for query in chunk[:-1]])
         for start in range(0, len(codes), _PHOTOS_A_CHUNK):
             columns = slice(start, start + _PHOTOS_A_CHUNK)
             regions = codes[columns].astype(np.float32).reshape(-1, codes.shape[-1])
             products = (regions @ vectors.T).reshape(-1, REGIONS, len(vectors))
-            best = products.max(1)
-            evidence.photo[rows, columns] = products[:, 0, : len(chunk)].T
-            evidence.region[rows, columns] = best[:, : len(chunk)].T
-            evidence.alignment[rows, columns] = (np.add.reduceat(best, word_starts, axis=1) + offsets).T
-    return evidence
+            cosines, words = products[..., : len(chunk)], products[..., len(chunk) :]
+            photo[rows, columns], region[rows, columns] = cosines[:, 0].T, cosines.max(1).T
+            best = word_products(words, offsets, traits[columns, :REGIONS]).max(1)
+            alignment[rows, columns] = np.add.reduceat(best, word_starts, axis=1).T
+    scenes = np.stack([query.scene for query in queries])
+    return Evidence(photo, region, alignment, scenes[:, :-1] @ traits[:, REGIONS:-1].T, scenes[:, -1:] + traits[:, -1])
+
+
+def summaries(codes: np.ndarray, traits: np.ndarray) -> np.ndarray:
+    """For each photo, the row whose product with `Blend.one_vector` is close to its score."""
+    return np.hstack([codes[:, 0], traits[:, REGIONS:], np.ones((len(codes), 1))], dtype=np.float32)
+
+
+class Weights(NamedTuple):
+    region: float = 0.0
+    alignment: float = 1.0
+    scene: float = 0.0
+    commonness: float = 0.0
+    weak_below: float = -1.0
+    """A hit is weak if its best region's cosine is below this."""
 
 
 @dataclass(frozen=True)
 class Blend:
-    """Chosen on dev when the aligner is trained."""
+    """Chosen on dev when the aligner is trained. Short queries name things and long ones describe scenes, so each
+    has its own weights, and those between have a mix."""
 
-    region_weight: float = 0.0
-    """For a one-word query. It falls as queries lengthen: short ones name things, long ones whole scenes."""
-    alignment_weight: float = 1.0
+    names: Weights = Weights()  # noqa: RUF009
+    sentences: Weights = Weights()  # noqa: RUF009
     typical_alignment: float = 0.0
     """Taken off the alignment score, so that fading it neither helps nor harms a sentence against others."""
-    weak_word: float = -1.0
-    weak_sentence: float = -1.0
-    """A hit is weak if its best region's cosine is below a point between these: single words score lower."""
+    typical_scene: float = 0.0
+    typical_scale: float = 1.0
 
-    def rate(self, queries: Sequence[Query], codes: np.ndarray, score: Score = "blend") -> Rating:
-        evidence = weigh_evidence(queries, codes)
-        return Rating(self.combine(queries, evidence, score), self.is_weak(queries, evidence))
+    def to_config(self) -> dict[str, Any]:
+        return vars(self) | {kind: getattr(self, kind)._asdict() for kind in ("names", "sentences")}
 
-    def combine(self, queries: Sequence[Query], evidence: Evidence, score: Score = "blend") -> np.ndarray:
-        if score != "blend":
-            return getattr(evidence, score)
-        region_weight = self.region_weight / _lengths(queries) ** 0.5
-        alignment_weight = np.array([[self._faded_weight(query)] for query in queries], np.float32)
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "Blend":
+        return cls(**config | {kind: Weights(**config[kind]) for kind in ("names", "sentences")})
+
+    def rate(self, queries: Sequence[Query], codes: np.ndarray, traits: np.ndarray, score: Score = "blend") -> Rating:
+        evidence, weights = weigh_evidence(queries, codes, traits), self.weights_for(queries)
+        scores = self.combine(weights, evidence) if score == "blend" else getattr(evidence, score)
+        return Rating(scores, evidence.region < weights.weak_below)
+
+    def weights_for(self, queries: Sequence[Query]) -> Weights:
+        """Each weight is a column with a row for each query."""
+        lengths = np.array([[len(query.words)] for query in queries])
+        shortness = np.interp(lengths, (_NAME_WORDS, _SENTENCE_WORDS), (1, 0))
+        mixed = shortness * self.names + (1 - shortness) * self.sentences
+        weights = Weights(*mixed.T[..., None].astype(np.float32))
+        familiar = np.array([[query.familiar.mean()] for query in queries], np.float32)
+        return weights._replace(alignment=weights.alignment * familiar**2)  # type: ignore[arg-type]
+
+    def combine(self, weights: Weights, evidence: Evidence) -> np.ndarray:
         return (
             evidence.photo
-            + region_weight * (evidence.region - evidence.photo)
-            + alignment_weight * (evidence.alignment - self.typical_alignment)
+            + weights.region * (evidence.region - evidence.photo)
+            + weights.alignment * (evidence.alignment - self.typical_alignment)
+            + weights.scene * (evidence.scene - self.typical_scene)
+            - weights.commonness * evidence.commonness
         )
 
-    def is_weak(self, queries: Sequence[Query], evidence: Evidence) -> np.ndarray:
-        return evidence.region < self.weak_sentence + (self.weak_word - self.weak_sentence) / _lengths(queries)
-
     def one_vector(self, query: Query, score: Score = "blend") -> np.ndarray:
-        """Scores a region as if every word had chosen it: close enough to shortlist by."""
-        sentence, words = {"blend": (1, self._faded_weight(query)), "alignment": (0, 1), "photo": (1, 0)}[score]
-        return sentence * query.sentence_vector + words * query.word_vectors.sum(0)
-
-    def constant(self, query: Query, score: Score = "blend") -> float:
-        """What the score adds to `one_vector`'s product, whatever the photo."""
-        blended = self._faded_weight(query) * (query.offset - self.typical_alignment)
-        return {"blend": blended, "alignment": query.offset, "photo": 0.0}[score]
-
-    def _faded_weight(self, query: Query) -> float:
-        return self.alignment_weight * float(query.familiar.mean()) ** 2
-
-
-def _lengths(queries: Sequence[Query]) -> np.ndarray:
-    return np.array([[len(query.words)] for query in queries], np.float32)
+        """Scores a photo's `summaries` row as if every word had chosen the whole photo. Its first part, as wide as
+        a code, does the same for a box."""
+        encoder, alignment, scene, commonness = float(score != "alignment"), float(score == "alignment"), 0.0, 0.0
+        constant = 0.0
+        if score == "blend":
+            _, alignment, scene, commonness, _ = np.ravel(self.weights_for([query]))
+            constant = -alignment * self.typical_alignment - scene * self.typical_scene - commonness * query.scene[-1]
+        words = alignment * self.typical_scale
+        for_code = encoder * query.sentence_vector + words * query.word_vectors.sum(0)
+        constant += words * query.word_offsets[:, 0].sum()
+        return np.hstack([for_code, scene * query.scene[:-1], -commonness, constant], dtype=np.float32)

@@ -6,10 +6,16 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
+from seesay.align.adapter_training import train_adapter
+from seesay.align.batches import alike_in_runs
+from seesay.align.correlation import joint_projections
 from seesay.align.losses import alignment_scores
 from seesay.align.network import AlignerNetwork
 from seesay.align.pairs import Pairs, aligner_loss
+from seesay.align.scoring import Blend
+from seesay.align.sides import Networks
 from seesay.align.tuning import tuned
 from seesay.align.word_vectors import WordFeatures, train_word2vec
 from seesay.data.words import common_words, split_words
@@ -17,16 +23,20 @@ from seesay.detectors.cached import cached_regions
 from seesay.detectors.detector import Detector
 from seesay.parts import Part
 from seesay.runtime.device import torch_device
-from seesay.training.job import Job
+from seesay.training.job import Job, spread
 from seesay.training.loop import Task, fit
-from seesay.training.settings import AlignerSettings
+from seesay.training.settings import AdapterSettings, AlignerSettings
 
 log = logging.getLogger(__name__)
 
 _DEV_PHOTOS = 1000
+_PHOTOS_TO_START_FROM = 12_000
+_PROJECTION_PACE = 0.3
+"""The two projections start near their best, so they learn at this share of the rate."""
 
 
-def train_aligner(job: Job, detector: Detector, settings: AlignerSettings) -> Part:
+def train_aligner(job: Job, detector: Detector, settings: AlignerSettings, adapting: AdapterSettings) -> Part:
+    adapter, adapter_shape = train_adapter(job, detector, adapting) if detector.encoder.reads_text else (None, None)
     features, familiar = _word_features(job, detector, settings)
     device = torch_device(detector.encoder.device)
     train, dev = (
@@ -42,34 +52,61 @@ def train_aligner(job: Job, detector: Detector, settings: AlignerSettings) -> Pa
     }
     torch.manual_seed(settings.seed)
     network = AlignerNetwork(**shape).to(device)
-    sample = train.regions.batch(np.linspace(0, len(job.train) - 1, 1000).astype(int))[0].flatten(0, 1)
-    network.region_mean, network.region_scale = sample.mean(0), 1 / (sample - sample.mean(0)).std().view(1)
+    _initialise(network, train, settings.start == "correlation")
+    scenes = functional.normalize(train.regions.whole_photos() - network.region_means[0]).cpu().numpy()
 
     def loss(rows: np.ndarray, random: np.random.Generator) -> Tensor:
-        chosen = [random.permutation(len(train.sentences[row]))[: settings.sentences_a_photo] for row in rows]
+        chosen = [random.permutation(train.sentences[row])[: settings.sentences_a_photo].tolist() for row in rows]
         return aligner_loss(network, train, rows, chosen, settings)
 
     def recall(model: AlignerNetwork) -> float:
-        regions = model.project_regions(dev.regions.batch()[0])
-        hits = []
+        regions, hits = model.project_regions(dev.regions.batch()[0])[0], []
         for rows in np.array_split(np.arange(len(regions)), len(regions) // 64 + 1):
-            words, _, sentence_of_word, photo_of_sentence, _ = dev.read(model, rows, [[0, -1]] * len(rows))
-            best = alignment_scores(words, sentence_of_word, len(photo_of_sentence), regions).argmax(1)
-            hits.append(best == photo_of_sentence + rows[0])
-        return 100 * torch.cat(hits).float().mean().item()
+            words, sentence_of_word, _ = dev.read(model, np.array([dev.sentences[row][0] for row in rows]))
+            best = alignment_scores(words.joint, sentence_of_word, len(rows), regions).argmax(1)
+            hits.append(best.cpu().numpy() == rows)
+        return 100 * float(np.concatenate(hits).mean())
 
-    task = Task("aligner", network, len(job.train), loss, recall)
+    task = Task(
+        "aligner",
+        network,
+        len(job.train),
+        loss,
+        recall,
+        order=lambda random: alike_in_runs(scenes, settings.alike_photos, random),
+        paces=dict.fromkeys(("word_to_joint.weight", "project.weight"), _PROJECTION_PACE),
+    )
     score = fit(task, settings, job.checkpoint("aligner", detector.fingerprint, settings))
     config = {
-        "network": shape,
-        "blend": {},
+        "networks": {"aligner": shape, "adapter": adapter_shape},
+        "blend": Blend().to_config(),
         "beta": 1.0,
         "familiar_words": familiar,
         "vocabulary": " ".join(features.vocabulary),
     }
-    trained = job.provenance(settings, alignment_recall_at_1=score)
-    part = Part.create("aligner", detector.fingerprint, config, trained, network, {"word2vec": features.vectors})
+    trained = job.provenance(settings, alignment_recall_at_1=score) | {"adapter": adapter and vars(adapting)}
+    arrays = {"word2vec": features.vectors}
+    part = Part.create("aligner", detector.fingerprint, config, trained, Networks(network, adapter), arrays)
     return tuned(part, detector, job.datasets)
+
+
+@torch.no_grad()
+def _initialise(network: AlignerNetwork, train: Pairs, correlate: bool) -> None:
+    """Centre the inputs and, if `correlate`, begin as the best linear match of mean words with whole photos."""
+    rows = spread(range(len(train.regions)), _PHOTOS_TO_START_FROM)
+    photos, sample = train.regions.whole_photos(), train.regions.batch(np.array(spread(rows, 1000)))[0]
+    network.region_means = torch.stack([photos.mean(0), sample[:, 1:].mean((0, 1))])
+    network.region_scale = 1 / (photos - photos.mean(0)).std().clamp_min(1e-3).view(1)
+    owners, sentences = np.array([(row, sentence) for row in rows for sentence in train.sentences[row][:5]]).T
+    bags = train.mean_features(sentences)
+    network.word_mean = bags.mean(0)
+    if not correlate:
+        return
+    words, regions = joint_projections(bags, photos[owners] * network.region_scale, network.project.out_features)
+    words /= ((train.features - network.word_mean) @ words.T).std().clamp_min(1e-3)
+    for layer, weight in ((network.word_to_joint, words), (network.project, regions)):
+        layer.weight.copy_(weight)
+        layer.bias.zero_()
 
 
 def _word_features(job: Job, detector: Detector, settings: AlignerSettings) -> tuple[WordFeatures, int]:

@@ -10,6 +10,7 @@ from typing import TypeVar
 import seesay
 from seesay import checks
 from seesay.api import Seesay
+from seesay.checks import Wording
 from seesay.cli import pictures
 from seesay.cli.output import Output
 from seesay.cli.skipped import summarise_skipped
@@ -149,7 +150,8 @@ def _caption(arguments: Namespace, output: Output) -> None:
         raise UsageError("--annotations gives the ids for --coco FILE.json")
     drawn = pictures.PictureFolder(arguments.draw)
     with _exporting(arguments, output) as export, _open(arguments) as app:
-        results = app.caption_many(arguments.paths, arguments.regions, arguments.box)
+        wording = {name: getattr(arguments, name) for name in Wording.__annotations__}
+        results = app.caption_many(arguments.paths, arguments.regions, arguments.box, **wording)
         for result in _at_least_one(results, arguments.paths):
             export(result)
             output.show(result)

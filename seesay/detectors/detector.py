@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from seesay.data.dataset import fractional_box
+from seesay.data.dataset import Box, fractional_box
 from seesay.detectors.regions import BOXES, Regions, encode_vectors, region_record
 from seesay.encoder.base import Encoder
 from seesay.errors import PhotoError
@@ -81,12 +81,16 @@ class Detector:
                 yield PhotoError(f"{path}: the box lies outside its {photo.size[0]} x {photo.size[1]} pixels")
                 continue
             tokens = self.encoder.encode_pixels(pixels[None])
-            boxes, scores = (to_numpy(part).copy() for part in self._proposer([photo], tokens))
-            boxes[0, -1], scores[0, -1] = box, scores[0, 0]
-            yield self._pool([photo], tokens, boxes, scores)[0]
+            yield self.with_box(self.from_tokens([photo], tokens)[0], tokens, box)
+
+    def with_box(self, photo: np.void, tokens: Array, box: Box) -> np.void:
+        """`tokens` are the photo's own, as a batch of one."""
+        boxes, scores = photo["boxes"][None, 1:].copy(), photo["scores"][None, 1:].copy()
+        boxes[0, -1], scores[0, -1] = box, scores[0, 0]
+        return self._pool([photo["size"]], tokens, boxes, scores)[0]
 
     def from_tokens(self, photos: Sequence[Photo], tokens: Array) -> Regions:
-        return self._pool(photos, tokens, *self._proposer(photos, tokens))
+        return self._pool([photo.size for photo in photos], tokens, *self._proposer(photos, tokens))
 
     def read(self, path: Path) -> tuple[Photo, np.ndarray]:
         from seesay.data.photos import read_photo, squash
@@ -106,13 +110,13 @@ class Detector:
         photos, pixels = zip(*batch, strict=True)
         return self.from_tokens(photos, self.encoder.encode_pixels(np.stack(pixels)))
 
-    def _pool(self, photos: Sequence[Photo], tokens: Array, boxes: Array, scores: Array) -> Regions:
-        regions = np.empty(len(photos), self.record)
+    def _pool(self, sizes: Sequence[Sequence[int]], tokens: Array, boxes: Array, scores: Array) -> Regions:
+        regions = np.empty(len(sizes), self.record)
         with small_products_on_one_thread(self.encoder.device):
             regions["codes"] = encode_vectors(to_numpy(self._pooling(tokens, boxes)[0]))
         regions["boxes"][:, 0], regions["boxes"][:, 1:] = (0, 0, 1, 1), to_numpy(boxes)
         regions["scores"][:, 0], regions["scores"][:, 1:] = 1, to_numpy(scores)
-        regions["size"] = [photo.size for photo in photos]
+        regions["size"] = sizes
         return regions
 
     @cached_property

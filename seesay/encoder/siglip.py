@@ -66,7 +66,7 @@ class SiglipEncoder:
         return vectors
 
     def embed_words(self, words: Sequence[str]) -> np.ndarray:
-        pieces = [self._tokenizer.encode(f" {word}".encode(errors="replace")) for word in words]
+        pieces = [self._tokenizer.encode(f" {word}".encode(errors="replace")) or [0] for word in words]
         rows = self.embed_tokens(np.concatenate(pieces))
         sums = np.add.reduceat(rows, np.cumsum([0, *map(len, pieces[:-1])]))
         return sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-12)

@@ -1,6 +1,7 @@
-"""Beam search over many texts at once."""
+"""Beam search and sampling, over many texts at once."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -11,11 +12,19 @@ END, UNKNOWN = 0, 1
 Step = Callable[[Tensor, Tensor], Tensor]
 """From each beam's last word and the number of the beam that it grew from, both (texts * beam,), to logits."""
 
+_LEAST_SHARE_OF_BEST_CHANCE = 0.03
+"""Training spreads some probability over every word, which sampling must not draw from."""
+
+
+class Written(NamedTuple):
+    words: list[int]
+    merit: float
+
 
 def beam_search(
     step: Step, texts: int, beam: int, max_words: int, cannot_end: Tensor, length_power: float
-) -> list[list[int]]:
-    """The best word numbers for each text: at least one, never UNKNOWN, with no word doubled and no three twice.
+) -> list[list[Written]]:
+    """Each text's beams, best first. Each has a word at least, never UNKNOWN, no word doubled and no three twice.
 
     `cannot_end` marks the words that may not come last. Beams are ranked by their log-probability over their
     length to the `length_power`. One that has not ended by `max_words` is cut back to where it could have.
@@ -46,9 +55,33 @@ def beam_search(
 
     # A beam that ended by itself beats any that ran out of room.
     merit = totals / lengths**length_power - 1e4 * ~ended
-    winners = words[first_rows[:, 0] + merit.view(texts, beam).argmax(1), 1 : max_words + 1]
-    dangling = cannot_end.tolist()
-    return [_trimmed(row, dangling) for row in winners.tolist()]
+    merits, order = merit.view(texts, beam).sort(descending=True, stable=True)
+    return _written(words[(first_rows + order).flatten(), 1 : max_words + 1], merits, cannot_end)
+
+
+def sample(
+    step: Step, texts: int, draws: int, max_words: int, cannot_end: Tensor, temperature: float, random: torch.Generator
+) -> list[list[Written]]:
+    """Each text's independent draws, under beam search's rules."""
+    rows = torch.arange(texts * draws, device=cannot_end.device)
+    words, ended = torch.full_like(rows, END)[:, None], torch.zeros_like(rows, dtype=torch.bool)
+    for _ in range(max_words):
+        chances = step(words[:, -1], rows).log_softmax(-1)
+        _forbid(chances, words, cannot_end)
+        best, choices = chances.topk(min(32, chances.shape[1]))
+        shares = best - best[:, :1]
+        weights = (shares / temperature).exp() * (shares.exp() >= _LEAST_SHARE_OF_BEST_CHANCE)
+        chosen = choices.gather(1, torch.multinomial(weights.nan_to_num(1), 1, generator=random))[:, 0]
+        words = torch.cat([words, chosen.masked_fill(ended, END)[:, None]], 1)
+        if (ended := words[:, -1] == END).all():
+            break
+    return _written(words[:, 1:], -1e4 * ~ended.view(texts, draws), cannot_end)
+
+
+def _written(words: Tensor, merits: Tensor, cannot_end: Tensor) -> list[list[Written]]:
+    dangling, rows = cannot_end.tolist(), iter(words.tolist())
+    found = [[Written(_trimmed(next(rows), dangling), merit) for merit in text] for text in merits.tolist()]
+    return [[text[0], *(other for other in text[1:] if other.merit > -torch.inf)] for text in found]
 
 
 def _forbid(chances: Tensor, words: Tensor, cannot_end: Tensor) -> None:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from seesay.align.network import AlignerNetwork
 from seesay.detectors.boxes import geometry
 from seesay.runtime.attention import attend
+from seesay.runtime.dropout import Dropout
 
 _WORD_WIDTH = 256
 _HEADS = 8
@@ -24,18 +25,20 @@ class Memory(NamedTuple):
 
 
 @torch.no_grad()
-def region_features(aligner: AlignerNetwork, vectors: Tensor, boxes: Tensor, scores: Tensor) -> Tensor:
+def region_features(aligner: AlignerNetwork, codes: Tensor, boxes: Tensor, scores: Tensor) -> Tensor:
     """What the decoder sees of each region: the aligner's projection, the encoder's vector and the box."""
-    projected = nn.functional.layer_norm(aligner.project_regions(vectors), (aligner.project.out_features,))
-    return torch.cat([projected, aligner.standardise(vectors), geometry(boxes, scores)], -1)
+    joint = aligner.project_regions(codes)[0]
+    return torch.cat([joint * joint.shape[-1] ** 0.5, aligner.standardise(codes), geometry(boxes, scores)], -1)
 
 
 class Decoder(nn.Module):
     def __init__(self, region_width: int, words: int, width: int, dropout: float) -> None:
         super().__init__()
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.embed_photo = nn.Linear(region_width, width)
         self.embed_box = nn.Linear(region_width, width)
+        self.shared = nn.Parameter(torch.full((width,), 0.5))
+        self.embed_consensus = nn.Parameter(0.3 * torch.randn(width))
         self.to_memory = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * width))
         self.to_input = nn.Linear(width, _WORD_WIDTH)
         self.to_state = nn.Linear(width, 2 * width)
@@ -49,12 +52,17 @@ class Decoder(nn.Module):
 
     def remember(self, features: Tensor) -> Memory:
         features = self.dropout(features)
-        regions = torch.cat([self.embed_photo(features[:, :1]), self.embed_box(features[:, 1:])], 1)
+        boxes = self.embed_box(features[:, 1:])
+        # Every box carries some of the whole photo's meaning, which its phrase should not.
+        regions = torch.cat([self.embed_photo(features[:, :1]), boxes - self.shared * boxes.mean(1, keepdim=True)], 1)
         return Memory(nn.functional.layer_norm(regions, regions.shape[-1:]), *self.to_memory(regions).chunk(2, -1))
 
-    def begin(self, memory: Memory, focus: Tensor) -> tuple[Tensor, State]:
-        """`focus` is region numbers (photos, texts). Returns what the LSTM is shown at every step, and its state."""
-        chosen = memory.focus.take_along_dim(focus[..., None], 1).flatten(0, 1)
+    def begin(self, memory: Memory, focus: Tensor, consensus: Tensor) -> tuple[Tensor, State]:
+        """`focus` is region numbers (photos, texts), and `consensus` (photos * texts, 1) how typical a text to write.
+
+        Returns what the LSTM is shown at every step, and its state.
+        """
+        chosen = memory.focus.take_along_dim(focus[..., None], 1).flatten(0, 1) + consensus * self.embed_consensus
         hidden, cell = self.to_state(chosen)[None].chunk(2, -1)
         return self.to_input(chosen)[:, None], (hidden.tanh(), cell.contiguous())
 

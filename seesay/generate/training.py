@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,14 @@ from seesay.detectors.detector import Detector
 from seesay.detectors.tensors import RegionTensors
 from seesay.generate.beam import END, UNKNOWN
 from seesay.generate.captioner import SPECIAL_WORDS, Captioner, Decoding
+from seesay.generate.consensus import consensus
 from seesay.generate.decoder import Decoder, region_features
 from seesay.generate.loss import Text, caption_loss
-from seesay.generate.region_phrases import infer_region_phrases
+from seesay.generate.region_phrases import region_phrases
 from seesay.metrics.captions import cider_per_photo
 from seesay.parts import Part
 from seesay.runtime.device import torch_device
-from seesay.training.job import Job
+from seesay.training.job import Job, spread
 from seesay.training.loop import Task, fit
 from seesay.training.settings import CaptionerSettings
 
@@ -31,7 +33,7 @@ log = logging.getLogger(__name__)
 
 _CAPTIONS_A_PHOTO = 5
 _DEV_PHOTOS = 1500
-_LENGTH_POWERS = (0.0, 0.3, 0.6, 1.0)
+_CHOICES: dict[str, tuple[Any, ...]] = {"consensus": (0.5, 1.0, 1.5, 2.0), "length_power": (0.0, 0.5, 1.0)}
 
 
 def train_captioner(job: Job, detector: Detector, aligner: Aligner, settings: CaptionerSettings) -> Part:
@@ -44,13 +46,17 @@ def train_captioner(job: Job, detector: Detector, aligner: Aligner, settings: Ca
         vocabulary = common_words(sentences, 1)
     numbers = {word: number for number, word in enumerate(SPECIAL_WORDS + vocabulary)}
 
-    def as_text(region: int, words: list[str]) -> Text:
-        return region, [*(numbers.get(word, UNKNOWN) for word in words), END][: settings.max_words + 1]
+    def as_text(region: int, words: list[str], agreement: float = 0.0) -> Text:
+        numbered = [*(numbers.get(word, UNKNOWN) for word in words), END]
+        return Text(region, numbered[: settings.max_words + 1], agreement)
 
     log.info("Aligning the training captions with regions.")
-    captions = [[as_text(0, words) for words in photo] for photo in tokenised]
-    phrases = [[as_text(*pair) for pair in photo] for photo in infer_region_phrases(aligner, job.train, photos)]
-    regions, projection = RegionTensors(photos, device), aligner.network().to(device)
+    captions = [
+        [as_text(0, *pair) for pair in zip(photo, agreements.tolist(), strict=True)]
+        for photo, agreements in zip(tokenised, consensus(tokenised), strict=True)
+    ]
+    phrases = [[as_text(*pair) for pair in photo] for photo in region_phrases(aligner, job.train, photos)]
+    regions, projection = RegionTensors(photos, device), aligner.networks().aligner.to(device)
     shape: dict[str, Any] = {
         "region_width": region_features(projection, *regions.batch(slice(1))).shape[-1],
         "words": len(numbers),
@@ -64,13 +70,14 @@ def train_captioner(job: Job, detector: Detector, aligner: Aligner, settings: Ca
 
     def loss(rows: np.ndarray, random: np.random.Generator) -> Tensor:
         memory = decoder.remember(region_features(projection, *regions.batch(rows)))
-        groups = (captions, _CAPTIONS_A_PHOTO), (phrases, settings.snippets_a_photo)
-        samples = [[_sample(texts[row], count, random) for row in rows] for texts, count in groups]
-        return caption_loss(decoder, memory, samples)
+        whole = [_sample(captions[row], _CAPTIONS_A_PHOTO, random) for row in rows]
+        parts = [_sample(phrases[row], settings.snippets_a_photo, random) for row in rows]
+        # Short and long captions apart, to pad less.
+        return caption_loss(decoder, memory, [[own[:3] for own in whole], [own[3:] for own in whole], parts])
 
-    dev = job.dev[:_DEV_PHOTOS]
+    dev = spread(job.dev, _DEV_PHOTOS)
     dev_photos = cached_regions(detector, dev)
-    decoding = Decoding(settings.beam, settings.max_words)
+    decoding = Decoding(settings.beam, settings.max_words, length_power=0.5, consensus=1.0)
 
     def cider(model: Decoder, decoding: Decoding = decoding) -> float:
         written = Captioner(model, projection, list(numbers), decoding).caption_photos(dev_photos)
@@ -78,15 +85,18 @@ def train_captioner(job: Job, detector: Detector, aligner: Aligner, settings: Ca
 
     task = Task("captioner", decoder, len(photos), loss, cider)
     fit(task, settings, job.checkpoint("captioner", aligner.part.fingerprint, settings))
-    scores = {d: cider(decoder, d) for d in (replace(decoding, length_power=p) for p in _LENGTH_POWERS)}
-    best = max(scores, key=scores.__getitem__)
-    config = {"network": shape, "decoding": asdict(best), "vocabulary": " ".join(vocabulary)}
-    trained = job.provenance(settings, cider_d=scores[best])
+    score = cache(partial(cider, decoder))
+    for name, values in _CHOICES.items():
+        decoding = max((replace(decoding, **{name: value}) for value in values), key=score)
+    config = {"network": shape, "decoding": asdict(decoding), "vocabulary": " ".join(vocabulary)}
+    trained = job.provenance(settings, cider_d=score(decoding))
     return Part.create("captioner", aligner.part.fingerprint, config, trained, decoder)
 
 
 def _sample(texts: Sequence[Text], count: int, random: np.random.Generator) -> list[Text]:
-    return [texts[n] for n in random.permutation(len(texts))[:count]] + [(0, [])] * (count - len(texts))
+    """Shortest first."""
+    chosen = [texts[n] for n in random.permutation(len(texts))[:count]] + [Text(0, [])] * (count - len(texts))
+    return sorted(chosen, key=lambda text: len(text.words))
 
 
 @torch.no_grad()

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from seesay.align.scoring import Blend, Query, Score
+from seesay.align.scoring import Blend, Query, Score, summaries
+from seesay.detectors.regions import BOXES
 from seesay.retrieval.search import shortlist_length
 
 Ranking = list[tuple[int, float]]
@@ -16,34 +17,26 @@ _SCORE_ALL_WITHIN = 4
 """Up to this many shortlists' worth of sentences, one product for all photos is quicker than one for each."""
 
 
-def shortlist_vector(query: Query, blend: Blend, score: Score) -> np.ndarray:
-    """Its product with a region's code, and a 1 after that, is close to the score."""
-    return np.append(blend.one_vector(query, score), blend.constant(query, score)).astype(np.float32)
-
-
 class SentenceIndex:
     def __init__(self, queries: Sequence[Query], blend: Blend, score: Score, vectors: np.ndarray | None = None) -> None:
-        """Given each query's `shortlist_vector`, it takes from `queries` only those that it shortlists."""
+        """Given each query's `Blend.one_vector`, it takes from `queries` only those that it shortlists."""
         self._queries, self._blend, self._score, self._vectors = queries, blend, score, vectors
 
-    def best(self, photo: np.void, k: int) -> Ranking:
-        return self.best_for_each(photo["codes"][None], k)[0]
-
-    def best_for_each(self, codes: np.ndarray, k: int) -> list[Ranking]:
+    def best_for_each(self, codes: np.ndarray, traits: np.ndarray, k: int) -> list[Ranking]:
         """`codes` is (photos, regions, width)."""
         length = shortlist_length(k, self._score)
         if len(self._queries) <= _SCORE_ALL_WITHIN * length:
-            return self._rank(np.arange(len(self._queries)), codes, k)
-        probes = np.concatenate([codes, np.ones((*codes.shape[:2], 1), codes.dtype)], 2).astype(np.float32)
-        by_photo = self._index.search(probes[:, 0], length)[1]
-        by_box = self._index.search(probes[:, 1:].reshape(-1, probes.shape[-1]), 1 + length // 8)[1].reshape(
-            len(codes), -1
-        )
+            return self._rank(np.arange(len(self._queries)), codes, traits, k)
+        wholes = summaries(codes, traits)
+        boxes = np.repeat(wholes[:, None], BOXES, 1)
+        boxes[..., : codes.shape[-1]] = codes[:, 1:]
+        by_photo = self._index.search(wholes, length)[1]
+        by_box = self._index.search(boxes.reshape(-1, wholes.shape[1]), 1 + length // 8)[1].reshape(len(codes), -1)
         shortlists = map(np.unique, np.hstack([by_photo, by_box]))
-        return [self._rank(rows, photo[None], k)[0] for rows, photo in zip(shortlists, codes, strict=True)]
+        return [self._rank(rows, codes[[at]], traits[[at]], k)[0] for at, rows in enumerate(shortlists)]
 
-    def _rank(self, rows: np.ndarray, codes: np.ndarray, k: int) -> list[Ranking]:
-        rating = self._blend.rate([self._queries[row] for row in rows.tolist()], codes, self._score)
+    def _rank(self, rows: np.ndarray, codes: np.ndarray, traits: np.ndarray, k: int) -> list[Ranking]:
+        rating = self._blend.rate([self._queries[row] for row in rows.tolist()], codes, traits, self._score)
         return [
             [(int(rows[at]), float(scores[at])) for at in np.argsort(-scores, kind="stable")[:k]]
             for scores in rating.scores.T
@@ -55,7 +48,7 @@ class SentenceIndex:
 
         vectors, self._vectors = self._vectors, None
         if vectors is None:
-            vectors = np.stack([shortlist_vector(query, self._blend, self._score) for query in self._queries])
+            vectors = np.stack([self._blend.one_vector(query, self._score) for query in self._queries])
         index = faiss.IndexFlatIP(vectors.shape[1])
         index.add(vectors)
         return index

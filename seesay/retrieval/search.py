@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import cache, lru_cache, partial
 from pathlib import Path
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _SCORE_ALL_UP_TO = 128
-_MOST_KEYS_KEPT = 4096
+_MOST_PHOTOS_KEPT = 4096
 _MOST_SELECTIONS_KEPT = 32
 _MOST_LENGTHENING = 4
 _PHOTOS_A_READ = 2048
@@ -55,6 +55,7 @@ class Library:
         self._warn_once = cache(log.warning)
         self._shortlists: dict[str, Shortlist] = {}
         self._keys: dict[int, np.ndarray] = {}
+        self._traits: dict[int, np.ndarray] = {}
 
     def search(
         self,
@@ -95,6 +96,7 @@ class Library:
         # The larger the library, the more photos crowd in just below the best.
         length *= min(_MOST_LENGTHENING, math.ceil(photos / EXACT_PHOTOS))
         vectors = np.stack([terms.one_vector(aligner.blend, score) for terms in asked])
+        vectors = vectors[:, : self._detector.encoder.width]
         return self._shortlist(encoded_by).candidates(vectors, min(length, photos), allowed)
 
     def _shortlist(self, encoded_by: str) -> Shortlist:
@@ -116,7 +118,10 @@ class Library:
         self, aligner: Aligner, terms: Terms, ids: np.ndarray, k: int, score: Score, snippets: bool, wanted: Filter
     ) -> SearchResult:
         read = partial(self._store.regions, record=self._detector.record)
-        rated = [terms.rate(aligner.blend, read(part)["codes"], score) for part in _parts(ids)]
+        rated = []
+        for part in _parts(ids):
+            codes = read(part)["codes"]
+            rated.append(terms.rate(aligner.blend, codes, _kept(self._traits, aligner.traits, part, codes), score))
         scores, weak = map(np.concatenate, zip(*rated, strict=True))
         hits: list[Hit] = []
         for rows in _parts(np.argsort(-scores, kind="stable")[:k]):
@@ -131,19 +136,11 @@ class Library:
     def _snippets(self, aligner: Aligner, terms: Terms, ids: np.ndarray, photos: Regions) -> list[list[Snippet]]:
         found: list[list[Snippet]] = [[] for _ in photos]
         if terms.query:
-            found = aligner.snippets(terms.query, photos, self._keys_of(aligner, ids.tolist(), photos))
+            found = aligner.snippets(terms.query, photos, _kept(self._keys, aligner.keys, ids, photos))
         if terms.example:
             for snippets, photo in zip(found, photos, strict=True):
                 snippets.append(terms.example.snippet(photo, len(terms.text)))
         return found
-
-    def _keys_of(self, aligner: Aligner, ids: list[int], photos: Regions) -> np.ndarray:
-        """A photo's keys do not depend on the query, and the same photos come up again as a search is refined."""
-        if len(self._keys) > _MOST_KEYS_KEPT:
-            self._keys.clear()
-        if new := [row for row, id_ in enumerate(ids) if id_ not in self._keys]:
-            self._keys.update(zip((ids[row] for row in new), aligner.keys(photos[new]), strict=True))
-        return np.stack([self._keys[id_] for id_ in ids])
 
     def _best_covered(self, wanted: Filter) -> tuple[str, np.ndarray]:
         """One detector's regions, never a mix: this model's, or an earlier one's on the same encoder while that
@@ -162,6 +159,15 @@ class Library:
                 "run seesay index FOLDER with this model"
             )
         return chosen, allowed[chosen]
+
+
+def _kept(kept: dict[int, np.ndarray], compute: Callable, ids: np.ndarray, photos: np.ndarray) -> np.ndarray:
+    """What does not depend on the query is kept, since the same photos come up again as a search is refined."""
+    if len(kept) > _MOST_PHOTOS_KEPT:
+        kept.clear()
+    if new := [row for row, id_ in enumerate(ids.tolist()) if id_ not in kept]:
+        kept.update(zip(ids[new].tolist(), compute(photos[new]), strict=True))
+    return np.stack([kept[id_] for id_ in ids.tolist()])
 
 
 def _parts(rows: np.ndarray) -> list[np.ndarray]:

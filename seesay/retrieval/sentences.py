@@ -17,7 +17,7 @@ from seesay.errors import SeesayError
 from seesay.locations import cache_folder
 from seesay.progress import progress_bar
 from seesay.retrieval.database import Database, primary_code
-from seesay.retrieval.match import SentenceIndex, shortlist_vector
+from seesay.retrieval.match import SentenceIndex
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ class _KeptQueries(Sequence[Query]):
                 self._cache.mark_used([*keys, *self._keys("query", texts)])
                 missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in found}
                 queries = self._queries(list(missing.values()))
-                vectors = (shortlist_vector(query, self._aligner.blend, score).tobytes() for query in queries)
+                vectors = (self._aligner.blend.one_vector(query, score).tobytes() for query in queries)
                 self._cache.put(new := dict(zip(missing, vectors, strict=True)))
                 joined += b"".join(map((found | new).__getitem__, keys))
                 bar.update(len(texts))

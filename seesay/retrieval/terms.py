@@ -61,18 +61,20 @@ class Terms:
         return len(self._texts) + (self.example is not None)
 
     def one_vector(self, blend: Blend, score: Score) -> np.ndarray:
+        """As `Blend.one_vector`. With no text it is only as wide as a code."""
         vectors = [
             weight * blend.one_vector(text, score) for text, weight in zip(self._texts, self._weights, strict=True)
         ]
         if self.example:
-            vectors.append(self.example.vector * _TO_TEXT_SCALE)
+            rest = len(vectors[0]) - len(self.example.vector) if vectors else 0
+            vectors.append(np.pad(self.example.vector * _TO_TEXT_SCALE, (0, rest)))
         return np.array(vectors, np.float32).sum(0)
 
-    def rate(self, blend: Blend, codes: np.ndarray, score: Score) -> tuple[np.ndarray, np.ndarray]:
+    def rate(self, blend: Blend, codes: np.ndarray, traits: np.ndarray, score: Score) -> tuple[np.ndarray, np.ndarray]:
         """Each photo's score, and whether it is a weak hit for any wanted term."""
         total, weak = np.zeros(len(codes), np.float32), np.zeros(len(codes), bool)
         if self._texts:
-            rating = blend.rate(self._texts, codes, score)
+            rating = blend.rate(self._texts, codes, traits, score)
             total += self._weights @ rating.scores
             weak |= rating.weak[self._weights > 0].any(0)
         if self.example:

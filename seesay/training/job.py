@@ -1,12 +1,21 @@
 """What the training of any part is given."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from seesay.data.dataset import Dataset, Example
 from seesay.runtime.network import fingerprint
 from seesay.training.settings import LoopSettings
+
+Item = TypeVar("Item")
+
+
+def spread(items: Sequence[Item], most: int) -> list[Item]:
+    """At most this many, evenly spaced, so that every data set has its share."""
+    count = min(most, len(items))
+    return [items[at * len(items) // count] for at in range(count)]
 
 
 @dataclass(frozen=True)

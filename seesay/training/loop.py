@@ -3,9 +3,9 @@
 import json
 import logging
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -34,6 +34,10 @@ class Task(Generic[Model]):
     """The model's loss on the examples with these numbers."""
     dev_score: Callable[[Model], float]
     """Higher is better."""
+    order: Callable[[np.random.Generator], np.ndarray] | None = None
+    """An epoch's example numbers, where a shuffle will not do."""
+    paces: Mapping[str, float] = field(default_factory=dict)
+    """Shares of the learning rate for the weights of these names, which then do not decay."""
 
 
 @contextmanager
@@ -55,7 +59,7 @@ def fit(task: Task[Model], settings: LoopSettings, checkpoint: Path) -> float:
     model = task.model
     device = next(model.parameters()).device
     batches = math.ceil(task.examples / settings.batch_size)
-    optimiser = make_optimiser(model, settings)
+    optimiser = make_optimiser(model, settings, task.paces)
     averaged = _moving_average(model, horizon=max(1.0, batches * settings.epochs / 10))
     best = _copy_state(model)
     done, best_score = 0, -math.inf
@@ -68,12 +72,13 @@ def fit(task: Task[Model], settings: LoopSettings, checkpoint: Path) -> float:
         torch.manual_seed(int(random.integers(2**31)))
         model.train()
         total = torch.zeros((), device=device)
-        shuffled = np.array_split(random.permutation(task.examples), batches)
+        shuffled = np.array_split(task.order(random) if task.order else random.permutation(task.examples), batches)
         title = f"Training the {task.name}, epoch {epoch + 1}/{settings.epochs}"
         for batch, rows in enumerate(progress_bar(title, shuffled)):
             progress = (epoch * batches + batch + 0.5) / (settings.epochs * batches)
+            rate = settings.learning_rate * min(progress / 0.04, 1, (1.02 - progress) / 0.7)
             for group in optimiser.param_groups:
-                group["lr"] = settings.learning_rate * min(progress / 0.04, 1, (1.02 - progress) / 0.7)
+                group["lr"] = rate * group["pace"]
             loss = task.loss(rows, random)
             if not math.isfinite(loss.item()):
                 raise SeesayError(
@@ -95,11 +100,12 @@ def fit(task: Task[Model], settings: LoopSettings, checkpoint: Path) -> float:
     return best_score
 
 
-def make_optimiser(model: nn.Module, settings: LoopSettings) -> torch.optim.Optimizer:
-    groups = [
-        {"params": [p for p in model.parameters() if p.ndim > 1], "weight_decay": settings.weight_decay},
-        {"params": [p for p in model.parameters() if p.ndim <= 1], "weight_decay": 0.0},
-    ]
+def make_optimiser(model: nn.Module, settings: LoopSettings, paces: Mapping[str, float] = {}) -> torch.optim.Optimizer:
+    alike: dict[tuple[float, float], list[Tensor]] = {}
+    for name, weights in model.named_parameters():
+        decay = settings.weight_decay if weights.ndim > 1 and name not in paces else 0.0
+        alike.setdefault((paces.get(name, 1.0), decay), []).append(weights)
+    groups = [{"params": weights, "pace": pace, "weight_decay": decay} for (pace, decay), weights in alike.items()]
     return torch.optim.AdamW(groups, settings.learning_rate, betas=(0.9, 0.98), fused=True)
 
 

@@ -69,7 +69,7 @@ def _train_parts(recipe: str, job: Job, encoder: Encoder, settings: Settings, ba
     parts: list[Part] = []
     trainers = {
         "detector": lambda: _make_detector(job, encoder, settings.detector, base, required=recipe == "detector"),
-        "aligner": lambda: train_aligner(job, Detector(parts[0], encoder), settings.aligner),
+        "aligner": lambda: train_aligner(job, Detector(parts[0], encoder), settings.aligner, settings.adapter),
         "captioner": lambda: train_captioner(
             job, Detector(parts[0], encoder), Aligner(parts[1], encoder), settings.captioner
         ),

@@ -39,23 +39,39 @@ class DetectorSettings(LoopSettings):
 
 
 @dataclass(frozen=True)
+class AdapterSettings(LoopSettings):
+    epochs: int = 6
+    batch_size: int = 256
+    """In captions."""
+    learning_rate: float = 1e-3
+    captions_a_photo: int = 2
+    width: int = 512
+    joint_width: int = 256
+    dropout: float = _from_zero(0.3, below=1)
+
+
+@dataclass(frozen=True)
 class AlignerSettings(LoopSettings):
-    epochs: int = 14
-    batch_size: int = 128
+    epochs: int = 10
+    batch_size: int = 96
+    alike_photos: int = 24
+    """Batches are made of runs of this many similar photos."""
     loss: str = _one_of("softmax", "margin")
+    start: str = _one_of("correlation", "random")
     sentences_a_photo: int = 3
-    width: int = 256
-    joint_width: int = 384
+    width: int = 160
+    joint_width: int = 256
     word_width: int = 300
     min_count: int = 3
     dropout: float = _from_zero(0.2, below=1)
     box_loss: float = _from_zero(1.0)
+    name_loss: float = _from_zero(0.3)
 
 
 @dataclass(frozen=True)
 class CaptionerSettings(LoopSettings):
     epochs: int = 9
-    snippets_a_photo: int = 3
+    snippets_a_photo: int = 4
     width: int = 384
     min_count: int = 5
     max_words: int = 20
@@ -67,6 +83,7 @@ class CaptionerSettings(LoopSettings):
 class Settings:
     encoder: str | None = None
     detector: DetectorSettings = DetectorSettings()
+    adapter: AdapterSettings = AdapterSettings()
     aligner: AlignerSettings = AlignerSettings()
     captioner: CaptionerSettings = CaptionerSettings()
 

@@ -7,7 +7,6 @@ import numpy as np
 import torch
 
 from seesay.align.aligner import Aligner
-from seesay.align.scoring import weigh_evidence
 from seesay.detectors.detector import Detector
 from seesay.detectors.regions import decode_vectors
 from seesay.encoder.siglip import SiglipEncoder
@@ -62,10 +61,13 @@ def check_inference(model, encoder_folder, device, scratch):
 
     vectors = plain.encoder.encode_sentences(SENTENCES)
     assert cosines(fast.encoder.encode_sentences(SENTENCES), vectors).min() > 0.995
-    evidence = [weigh_evidence(parts.aligner.read(SENTENCES, vectors), wanted["codes"]) for parts in (plain, fast)]
-    np.testing.assert_allclose(evidence[1].alignment, evidence[0].alignment, atol=0.1, rtol=0.01)
+    for score, tolerance in (("alignment", 0.1), ("blend", 0.002)):
+        rated = (
+            side.aligner.rate(side.aligner.read(SENTENCES, vectors), wanted["codes"], score) for side in (fast, plain)
+        )
+        np.testing.assert_allclose(*(rating.scores for rating in rated), atol=tolerance, rtol=0.01)
     np.testing.assert_allclose(fast.aligner.keys(wanted), plain.aligner.keys(wanted), atol=0.02)
-    captions = [parts.captioner.describe(wanted, [0, 1]) for parts in (plain, fast)]
+    captions = [parts.captioner.phrases(wanted, [0, 1]) for parts in (plain, fast)]
     assert np.mean(np.array(captions[0]) == np.array(captions[1])) >= 0.8
 
 

@@ -12,7 +12,7 @@ from seesay.detectors.tensors import RegionTensors
 from seesay.detectors.training import proposal_loss
 from seesay.generate.beam import END
 from seesay.generate.decoder import Decoder, region_features
-from seesay.generate.loss import caption_loss
+from seesay.generate.loss import Text, caption_loss
 from seesay.training.settings import AlignerSettings, CaptionerSettings
 
 
@@ -35,7 +35,7 @@ def detector_task(parts, count, device):
 
 def aligner_task(parts, count, device):
     random, words = np.random.default_rng(0), parts.aligner.word_features.vocabulary[:3000]
-    network = AlignerNetwork(**parts.aligner.part.config["network"] | {"dropout": 0}).to(device)
+    network = AlignerNetwork(**parts.aligner.part.config["networks"]["aligner"] | {"dropout": 0}).to(device)
 
     def sentence():
         text = " ".join(words[n] for n in random.integers(len(words), size=random.integers(6, 19)))
@@ -44,17 +44,19 @@ def aligner_task(parts, count, device):
     examples = [Example(None, (), (), (sentence(), sentence(), sentence())) for _ in range(count)]
     pairs = Pairs(examples, random_photos(count, parts.encoder.width), parts.aligner.word_features, device)
     pairs.forget_word2vec = 0
-    return network, lambda rows: aligner_loss(network, pairs, rows, [range(3)] * len(rows), AlignerSettings())
+    return network, lambda rows: aligner_loss(
+        network, pairs, rows, [pairs.sentences[n] for n in rows], AlignerSettings()
+    )
 
 
 def captioner_task(parts, count, device):
     random, words = np.random.default_rng(0), len(parts.captioner.words)
     regions = RegionTensors(random_photos(count, parts.encoder.width), device)
-    aligner = parts.aligner.network().to(device)
+    aligner = parts.aligner.networks().aligner.to(device)
     width = region_features(aligner, *regions.batch()).shape[-1]
     decoder = Decoder(width, words, CaptionerSettings.width, dropout=0).to(device)
     texts = [
-        [(0, [*random.integers(2, words, random.integers(6, 19)).tolist(), END]) for _ in range(5)]
+        [Text(0, [*random.integers(2, words, random.integers(6, 19)).tolist(), END]) for _ in range(5)]
         for _ in range(count)
     ]
 
