@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from measures.intervals import compared
 
 from bench.timing import print_table
 from seesay.align.grounding import ground
@@ -34,7 +35,7 @@ def _outcomes(model: Model, examples: list[Example]) -> dict[str, Outcomes]:
     photos = cached_regions(model.detector, examples)
     queries, owners = caption_queries(model, examples)
     if model.device == PLAIN_CPU:
-        ranks = true_ranks(model.aligner.blend.rate(queries, photos["codes"]).scores, owners)
+        ranks = true_ranks(model.aligner.rate(queries, photos["codes"]).scores, owners)
     else:
         ranks = photo_ranks(model, photos, queries, owners, "blend")
     (grounding,) = ground(model.aligner, examples, photos, [model.aligner.beta])
@@ -59,13 +60,4 @@ def _peer(examples: list[Example]) -> Outcomes:
 
 
 def _compared(first: Outcomes, second: Outcomes) -> list[str]:
-    """The interval is a bootstrap over photos."""
-    difference, owners = first[0] - second[0], first[1]
-    sums, counts = np.bincount(owners, difference), np.bincount(owners)
-    draws = np.random.default_rng(0).integers(len(sums), size=(2000, len(sums)))
-    low, high = np.quantile(sums[draws].sum(1) / counts[draws].sum(1), [0.025, 0.975])
-    return [
-        f"{first[0].mean():.2f}",
-        f"{second[0].mean():.2f}",
-        f"{difference.mean():+.2f} ({low:+.2f} to {high:+.2f})",
-    ]
+    return compared(first[0], second[0], first[1], ".2f")

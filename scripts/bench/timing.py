@@ -38,7 +38,10 @@ def peak_memory(pid: int | None = None) -> float:
         return next((int(line.split()[1]) / 1000 for line in status if line.startswith("VmHWM")), 0.0)
 
 
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = ["| " + " | ".join(map(str, row)) + " |" for row in (header, *rows)]
+    return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    print("\n| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|")
-    for row in rows:
-        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+    print("\n" + table(header, rows), flush=True)

@@ -1,0 +1,1 @@
+"""The measures behind docs/quality.md. Each module's `tables` yields named Markdown tables."""
