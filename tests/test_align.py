@@ -111,7 +111,7 @@ def test_one_vector_gives_the_whole_score_where_no_box_beats_the_whole_photo(see
     query.word_offsets[:, 1] = query.word_offsets[:, 0]
     codes, traits = np.repeat(random.integers(-5, 6, (3, 1, 8), np.int8), 20, 1), random_traits(random, 3)
     traits[:, :20] = 0.5
-    blend = Blend(Weights(0.8, 0.1, 0.2, 0.3), Weights(0.2, 0.3, 0.1, 0.2), 2.0, 0.4, typical_scale=0.5)
+    blend = Blend(Weights(0.8, 0.1, 0.2, 0.3, 2, 0.4), Weights(0.2, 0.3, 0.1, 0.2, 3, 0.5), typical_scale=0.5)
     wanted = blend.rate([query], codes, traits, score).scores[0]
     assert summaries(codes, traits) @ blend.one_vector(query, score) == pytest.approx(wanted, abs=1e-3)
 
@@ -126,9 +126,9 @@ def test_alignment_fades_out_of_the_blend_for_unfamiliar_words():
     random = np.random.default_rng(0)
     queries = [random_query(random, 4), random_query(random, 4, familiar=False)]
     evidence = Evidence(*(np.full((2, 1), value) for value in (0.1, 0.3, 7.0, 0.6, 2.0)))
-    blend = Blend(Weights(0.6, 0.01, 0.1, 0.01), Weights(0, 0.01, 0.1, 0.01), typical_alignment=2, typical_scene=0.5)
+    blend = Blend(Weights(0.6, 0.01, 0.1, 0.01, 2, 0.5), Weights(0, 0.01, 0.1, 0.01, 2, 0.5))
     without_alignment = 0.1 + 0.4 * 0.2 + 0.01 - 0.02
-    blended = blend.combine(blend.weights_for(queries), evidence)
+    blended = blend.weights_for(queries).combine(evidence)
     assert blended[:, 0] == pytest.approx([without_alignment + 0.05, without_alignment])
     assert Blend.from_config(blend.to_config()) == blend
 
@@ -201,14 +201,14 @@ def test_a_snippet_does_not_end_on_a_word_that_leans_on_the_next():
     assert [sentence[span.start : span.end] for span in spans] == ["dog", "in grass"]
 
 
-def test_a_single_word_needs_less_similarity_not_to_be_weak():
+def test_names_sentences_and_unfamiliar_words_each_have_their_own_weak_level():
     random = np.random.default_rng(0)
-    queries = [random_query(random, 1), random_query(random, 9)]
+    queries = [random_query(random, 1), random_query(random, 9), random_query(random, 1, familiar=False)]
     for query in queries:
         query.sentence_vector[:] = 0.01 * np.eye(8)[0]
     codes = np.array([7, 9, 12], np.int8)[:, None, None] * np.ones((20, 8), np.int8)
-    weak = Blend(Weights(weak_below=0.08), Weights(weak_below=0.11)).rate(queries, codes, random_traits(random, 3)).weak
-    assert weak.tolist() == [[True, False, False], [True, True, False]]
+    blend = Blend(*(Weights(alignment=0, weak_below=level, weak_below_faded=0.05) for level in (0.08, 0.11)))
+    assert blend.rate(queries, codes, random_traits(random, 3)).weak.sum(1).tolist() == [1, 2, 0]
 
 
 def test_words_keep_their_offsets_and_join_again():

@@ -18,7 +18,7 @@ from seesay.metrics.ranking import average_precisions
 from seesay.model import Model
 from seesay.runtime.network import fingerprint
 
-_SHORT = {"aligner.epochs": 2}
+_SHORT = {"aligner.epochs": 2, "adapter.epochs": 1}
 _TRAINED_WITHOUT: dict[str, dict[str, object]] = {
     "Everything": {},
     "Random start": {"start": "random"},
@@ -35,7 +35,7 @@ def tables(study: Study) -> Tables:
     blends = {"Everything": blend} | {f"No {title}": _without(blend, term) for term, title in _TERMS.items()}
     blends["None of them: the peer"] = _without(blend, *_TERMS)
     rows = [
-        [name, *(_figure(t, own.combine(own.weights_for(t.queries), t.evidence)) for t in trials)]
+        [name, *(_figure(t, own.weights_for(t.queries).combine(t.evidence)) for t in trials)]
         for name, own in blends.items()
     ]
     yield "score ablation", table(["Search score", *_HEADER], rows)

@@ -110,8 +110,21 @@ class Weights(NamedTuple):
     alignment: float = 1.0
     scene: float = 0.0
     commonness: float = 0.0
-    weak_below: float = -1.0
-    """A hit is weak if its best region's cosine is below this."""
+    typical_alignment: float = 0.0
+    """A true pair's. It is taken off, so that fading the score neither helps nor harms a sentence against others."""
+    typical_scene: float = 0.0
+    weak_below: float = -1e9
+    """A hit is weak if its blended score is below this, or the next where the alignment score has faded."""
+    weak_below_faded: float = -1e9
+
+    def combine(self, evidence: Evidence) -> np.ndarray:
+        return (
+            evidence.photo
+            + self.region * (evidence.region - evidence.photo)
+            + self.alignment * (evidence.alignment - self.typical_alignment)
+            + self.scene * (evidence.scene - self.typical_scene)
+            - self.commonness * evidence.commonness
+        )
 
 
 @dataclass(frozen=True)
@@ -121,9 +134,6 @@ class Blend:
 
     names: Weights = Weights()  # noqa: RUF009
     sentences: Weights = Weights()  # noqa: RUF009
-    typical_alignment: float = 0.0
-    """Taken off the alignment score, so that fading it neither helps nor harms a sentence against others."""
-    typical_scene: float = 0.0
     typical_scale: float = 1.0
 
     def to_config(self) -> dict[str, Any]:
@@ -135,8 +145,8 @@ class Blend:
 
     def rate(self, queries: Sequence[Query], codes: np.ndarray, traits: np.ndarray, score: Score = "blend") -> Rating:
         evidence, weights = weigh_evidence(queries, codes, traits), self.weights_for(queries)
-        scores = self.combine(weights, evidence) if score == "blend" else getattr(evidence, score)
-        return Rating(scores, evidence.region < weights.weak_below)
+        blended = weights.combine(evidence)
+        return Rating(blended if score == "blend" else getattr(evidence, score), blended < weights.weak_below)
 
     def weights_for(self, queries: Sequence[Query]) -> Weights:
         """Each weight is a column with a row for each query."""
@@ -144,27 +154,17 @@ class Blend:
         shortness = np.interp(lengths, (_NAME_WORDS, _SENTENCE_WORDS), (1, 0))
         mixed = shortness * self.names + (1 - shortness) * self.sentences
         weights = Weights(*mixed.T[..., None].astype(np.float32))
-        familiar = np.array([[query.familiar.mean()] for query in queries], np.float32)
-        return weights._replace(alignment=weights.alignment * familiar**2)  # type: ignore[arg-type]
-
-    def combine(self, weights: Weights, evidence: Evidence) -> np.ndarray:
-        return (
-            evidence.photo
-            + weights.region * (evidence.region - evidence.photo)
-            + weights.alignment * (evidence.alignment - self.typical_alignment)
-            + weights.scene * (evidence.scene - self.typical_scene)
-            - weights.commonness * evidence.commonness
-        )
+        trust: Any = np.array([[query.familiar.mean() ** 2] for query in queries], np.float32)
+        weak_below = trust * weights.weak_below + (1 - trust) * weights.weak_below_faded
+        return weights._replace(alignment=trust * weights.alignment, weak_below=weak_below)
 
     def one_vector(self, query: Query, score: Score = "blend") -> np.ndarray:
         """Scores a photo's `summaries` row as if every word had chosen the whole photo. Its first part, as wide as
         a code, does the same for a box."""
-        encoder, alignment, scene, commonness = float(score != "alignment"), float(score == "alignment"), 0.0, 0.0
-        constant = 0.0
+        own = Weights(alignment=float(score == "alignment"))
         if score == "blend":
-            _, alignment, scene, commonness, _ = np.ravel(self.weights_for([query]))
-            constant = -alignment * self.typical_alignment - scene * self.typical_scene - commonness * query.scene[-1]
-        words = alignment * self.typical_scale
-        for_code = encoder * query.sentence_vector + words * query.word_vectors.sum(0)
-        constant += words * query.word_offsets[:, 0].sum()
-        return np.hstack([for_code, scene * query.scene[:-1], -commonness, constant], dtype=np.float32)
+            own = Weights(*np.ravel(self.weights_for([query])))
+        words = own.alignment * self.typical_scale
+        for_code = (score != "alignment") * query.sentence_vector + words * query.word_vectors.sum(0)
+        constant = own.combine(Evidence(0, 0, self.typical_scale * query.word_offsets[:, 0].sum(), 0, query.scene[-1]))  # type: ignore[arg-type]
+        return np.hstack([for_code, own.scene * query.scene[:-1], -own.commonness, constant], dtype=np.float32)

@@ -28,7 +28,9 @@ _CHOICES = {
     "region": (0.0, 0.2, 0.4, 0.6, 0.8, 1.0),
 }
 _BETAS = (0.5, 1.0, 1.5, 2.0, 3.0)
-_WRONG_PHOTOS_CALLED_WEAK = 0.99
+_FIRST_HITS = 3
+_RIGHT_HITS_CALLED_WEAK, _FOR_NAMES = 0.08, 0.15
+"""Shares of each query's first right hits. Names' include objects that are barely there."""
 
 
 class Trial(NamedTuple):
@@ -48,7 +50,10 @@ def tuned(part: Part, detector: Detector, datasets: Sequence[Dataset]) -> Part:
         pairs = list(zip(splits, (regions["codes"] for regions in photos), strict=True))
         sentences = [caption_trial(aligner, *pair, _CAPTIONS_A_PHOTO) for pair in pairs]
         names = [name_trial(aligner, *pair) for pair in pairs if objects_present(pair[0])]
-        blend = _best_blend(blend, sentences, names)
+        for_sentences = _best_weights(sentences)
+        blend = replace(
+            blend, sentences=for_sentences, names=_best_weights(names, _FOR_NAMES) if names else for_sentences
+        )
     chosen: dict[str, object] = {"blend": blend.to_config()}
     if grounded := [e for split in splits for e in split if any(s.phrases for s in e.grounded)]:
         outcomes = ground(aligner, grounded, cached_regions(detector, grounded), _BETAS)
@@ -75,26 +80,27 @@ def _trial(aligner: Aligner, texts: list[str], codes: np.ndarray, relevant: np.n
     return Trial(queries, weigh_evidence(queries, codes, aligner.traits(codes)), relevant)
 
 
-def _best_blend(blend: Blend, sentences: Sequence[Trial], names: Sequence[Trial]) -> Blend:
-    true_pairs = Evidence(*(round(float(kind[sentences[0].relevant].mean()), 3) for kind in sentences[0].evidence))  # type: ignore[arg-type]
-    blend = replace(blend, typical_alignment=true_pairs.alignment, typical_scene=true_pairs.scene)  # type: ignore[arg-type]
-    for_sentences = _best_weights(blend, sentences)
-    return replace(blend, sentences=for_sentences, names=_best_weights(blend, names) if names else for_sentences)
-
-
-def _best_weights(blend: Blend, trials: Sequence[Trial]) -> Weights:
+def _best_weights(trials: Sequence[Trial], called_weak: float = _RIGHT_HITS_CALLED_WEAK) -> Weights:
     """One weight at a time, twice over."""
 
-    def merit(weights: Weights) -> float:
-        tried = replace(blend, names=weights, sentences=weights)
-        return sum(_precision(tried.combine(tried.weights_for(t.queries), t.evidence), t.relevant) for t in trials)
+    def scores(weights: Weights, trial: Trial) -> np.ndarray:
+        return Blend(weights, weights).weights_for(trial.queries).combine(trial.evidence)
 
-    wrong = np.concatenate([trial.evidence.region[~trial.relevant] for trial in trials])
-    weak_below = round(float(np.quantile(wrong, _WRONG_PHOTOS_CALLED_WEAK)), 4) if len(wrong) else -1.0
-    best = Weights(alignment=0.0, weak_below=weak_below)
+    def merit(weights: Weights) -> float:
+        return sum(_precision(scores(weights, trial), trial.relevant) for trial in trials)
+
+    def weak_level(weights: Weights, share: float) -> float:
+        ranked = (np.sort(np.where(t.relevant, scores(weights, t), -np.inf))[:, -_FIRST_HITS:] for t in trials)
+        right = np.concatenate([first[np.isfinite(first)] for first in ranked])
+        return round(float(np.quantile(right, share)), 4)
+
+    true_pairs = np.hstack([np.array(trial.evidence)[:, trial.relevant] for trial in trials])
+    typical = dict(zip(Evidence._fields, true_pairs.mean(1, dtype=float).round(3).tolist(), strict=True))
+    best = Weights(alignment=0.0, typical_alignment=typical["alignment"], typical_scene=typical["scene"])
     for name, values in 2 * list(_CHOICES.items()):
         best = max((best._replace(**{name: value}) for value in values), key=merit)
-    return best
+    faded = weak_level(best._replace(alignment=0.0), _RIGHT_HITS_CALLED_WEAK)
+    return best._replace(weak_below=weak_level(best, called_weak), weak_below_faded=faded)
 
 
 def _precision(scores: np.ndarray, relevant: np.ndarray) -> float:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from seesay.runtime.attention import attend
+from seesay.runtime.attention import attend, in_thirds
 from seesay.runtime.int8 import Int8Linear
 
 Weights = Mapping[str, Tensor]
@@ -63,7 +63,7 @@ class Block(nn.Module):
 
     def forward(self, tokens: Tensor, last_only: bool = False) -> Tensor:
         """(batch, tokens, width) to the same, or to (batch, 1, width) for the last token."""
-        queries, keys, values = self.project(tokens).split([tokens.shape[-1]] * 3, -1)
+        queries, keys, values = in_thirds(self.project(tokens))
         if last_only:
             queries, tokens = queries[:, -1:], tokens[:, -1:]
         return self.feed_forward(tokens + self.mix(attend(queries, keys, values, self.heads)))

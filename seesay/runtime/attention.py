@@ -20,6 +20,12 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, heads: int) -> Tensor:
     return functional.scaled_dot_product_attention(*by_head).transpose(1, 2).flatten(2)
 
 
+def in_thirds(tokens: Tensor) -> list[Tensor]:
+    """Slices, because `split` exports as a sequence that is copied twice."""
+    width = tokens.shape[-1] // 3
+    return [tokens[..., n * width : (n + 1) * width] for n in range(3)]
+
+
 class AttentionLayer(nn.Module):
     """A small pre-norm transformer layer over (batch, tokens, width)."""
 
@@ -33,6 +39,6 @@ class AttentionLayer(nn.Module):
         )
 
     def forward(self, tokens: Tensor) -> Tensor:
-        queries, keys, values = self.project(tokens).split([tokens.shape[-1]] * 3, -1)
+        queries, keys, values = in_thirds(self.project(tokens))
         tokens = tokens + self.mix(attend(queries, keys, values, self.heads))
         return tokens + self.feed_forward(tokens)
