@@ -1,6 +1,9 @@
+import json
 import os
 import subprocess
 import sys
+from pathlib import Path
+from unittest import mock
 
 import pytest
 from PIL import Image
@@ -93,6 +96,35 @@ def test_paths_come_as_lines_or_as_raw_bytes_ended_by_nuls(toy_model, photos, ca
     assert sorted(capsysbinary.readouterr().out.split(b"\0")) == [b"", *wanted]
     assert main([*search, "--paths"]) == 0
     assert sorted(capsysbinary.readouterr().out.splitlines()) == [path.replace(b"\n", b"\\n") for path in wanted]
+
+
+def test_any_name_survives_a_real_pipe_in_an_ascii_locale(toy_model, photos):
+    name = os.fsencode((photos / "red-blue.jpg").rename(photos / os.fsdecode(b"a\n\xff \xf0\x9f\x90\x95.jpg")))
+    (photos / os.fsdecode(b"empty\xe9.jpg")).touch()
+    search = [sys.executable, "-m", "seesay", "search", "red", photos, "--model", toy_model, "--device", "cpu"]
+    text, as_json = (
+        subprocess.run([*search, *options], capture_output=True, check=True, env=os.environ | {"LC_ALL": "C"})
+        for options in ([], ["--json"])
+    )
+    assert name.replace(b"\n", b"\\n") in [line.split(b"\t")[1] for line in text.stdout.splitlines()]
+    assert name in [os.fsencode(hit["path"]) for hit in json.loads(as_json.stdout)["results"]]
+    assert b"empty\\xe9.jpg: the file is empty" in text.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_output_to_a_full_disk_gets_one_clear_line(cli, toy_model, photos, options):
+    cli("index", photos)
+    with Path("/dev/full").open("w") as full:
+        info = [sys.executable, "-m", "seesay", "info", "--model", toy_model, *options]
+        run = subprocess.run(info, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (run.returncode, run.stderr) == (1, "seesay: no space left on device\n")
+
+
+def test_an_interrupted_search_of_a_folder_says_that_its_indexing_is_kept(cli, photos, monkeypatch):
+    monkeypatch.setattr("seesay.api.update_index", mock.Mock(side_effect=KeyboardInterrupt))
+    run = cli("search", "red", photos)
+    assert (run.status, run.errors) == (130, ["Interrupted. What was done is kept; run the command again to go on."])
 
 
 def test_search_by_example_info_and_forget(cli, photos, tmp_path):

@@ -4,6 +4,7 @@ import io
 import logging
 import os
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
 
 from seesay.cli.arguments import parse_arguments
@@ -22,6 +23,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.setLevel(logging.WARNING if arguments.quiet else logging.INFO)
     output = Output(arguments.json)
     try:
+        return _run(arguments, output)
+    except OSError as error:  # Standard output takes no more, and Python would try it again on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED if isinstance(error, BrokenPipeError) else 1
+    except KeyboardInterrupt:
+        resumes = arguments.command == "train" or (arguments.command in ("index", "search") and arguments.folder)
+        log.warning("Interrupted.%s", " What was done is kept; run the command again to go on." if resumes else "")
+        return _INTERRUPTED
+
+
+def _run(arguments: Namespace, output: Output) -> int:
+    try:
         from seesay.cli.commands import COMMANDS
 
         COMMANDS[arguments.command](arguments, output)
@@ -29,13 +42,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         output.error(str(error))
         return 2 if isinstance(error, UsageError) else 1
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return _PIPE_CLOSED
+        raise
     except OSError as error:
-        output.error(f"{error.filename}: {str(error.strerror).lower()}" if error.filename else str(error))
+        reason = error.strerror.lower() if error.strerror else str(error)
+        output.error(f"{error.filename}: {reason}" if error.filename else reason)
+        sys.stdout.flush()
         return 1
-    except KeyboardInterrupt:
-        kept = " What was done is kept; run the command again to go on." * (arguments.command in ("index", "train"))
-        log.warning("Interrupted.%s", kept)
-        return _INTERRUPTED
     return 1 if output.only_failures else 0

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from seesay.export.json_text import to_json
-from seesay.export.text import printable
+from seesay.export.text import printable, readable
 from seesay.results import Alignment, Caption, Failure, IndexInfo, IndexReport, MatchResult, PixelBox, SearchResult
 
 Result = SearchResult | MatchResult | Alignment | Caption | IndexReport | IndexInfo | dict[str, Any]
@@ -48,7 +48,7 @@ class Output:
 
     def warn(self, *messages: str) -> None:
         for message in messages:
-            print(f"seesay: {printable(message)}", file=sys.stderr)
+            print(f"seesay: {readable(message)}", file=sys.stderr)
 
 
 def _rows(result: Result, one_of_many: bool) -> Iterator[tuple[str, ...]]:
