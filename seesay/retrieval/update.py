@@ -16,7 +16,6 @@ from seesay.detectors.detector import Detector
 from seesay.errors import PhotoError
 from seesay.progress import progress_bar
 from seesay.results import Failure, IndexReport
-from seesay.retrieval.filters import Filter
 from seesay.retrieval.store import Store
 from seesay.retrieval.upkeep import remove_stale_files, tidy
 from seesay.runtime.device import core_count
@@ -64,7 +63,7 @@ class _Update:
         self._listing = find_photos(folder)
         self._vanished: Counter[bytes] = Counter()
         self._missing_copies: dict[bytes, list[str]] = {}
-        self._moved_from: set[Path] = set()
+        self._moved_from: Counter[Path] = Counter()
         self._readable_suffixes: set[str] = set()
 
     def run(self, progress: Progress) -> IndexReport:
@@ -87,13 +86,15 @@ class _Update:
                         break
         report.removed = self._vanished.total()
         if not self._stop.is_set():
+            self._settle_moved_roots()
             tidy(store, self._detector.fingerprint, self._detector.encoder.fingerprint)
-            self._name_what_moves_left_behind()
         return report
 
     def _remove_vanished(self) -> None:
         store, present = self._store, {file.path for file in self._listing.photos}
         occupied = _folders_above(present, self._folder)
+        if present:
+            occupied.update(map(str, (self._folder, *self._folder.parents)))
         with store.reading():
             former_mounts = [path for path in store.folders("mounts") if Path(path).is_relative_to(self._folder)]
         unmounted = {path for path in former_mounts if not os.path.ismount(path)}
@@ -199,19 +200,31 @@ class _Update:
             self._missing_copies[content] = [path for path in outside if not current_file(Path(path))]
         if self._missing_copies.get(content):
             store.remove_photos([former := self._missing_copies[content].pop()])
-            self._moved_from.add(Path(former).parent)
+            self._moved_from[Path(former).parent] += 1
             return True
         return store.is_spare(content)
 
-    def _name_what_moves_left_behind(self) -> None:
-        """A moved root cannot be told from an unplugged one, so photos deleted or edited on the way stay."""
-        left = {folder for moved in self._moved_from for folder in (moved, *moved.parents)}
-        with self._store.reading():
-            for root in left.intersection(map(Path, self._store.folders("roots"))):
-                if not current_file(root) and (count := self._store.count(Filter(root))):
-                    log.warning(
-                        "%s is gone, but the index keeps %d of its photos; seesay forget drops them.", root, count
-                    )
+    def _settle_moved_roots(self) -> None:
+        """Photos that were deleted or edited while their root moved here leave the index, unless the root may only
+        be unplugged: a drive of its is away, or this folder has too few of its photos to be the same one."""
+        store = self._store
+        with store.reading():
+            roots, mounts = (list(map(Path, store.folders(kind))) for kind in ("roots", "mounts"))
+        for root in roots:
+            if not (moved := sum(count for folder, count in self._moved_from.items() if folder.is_relative_to(root))):
+                continue
+            with store.reading():
+                left = store.paths_under(root, store.count())
+            if not left or any(current_file(Path(path)) for path in left):
+                continue
+            drives = (mount for mount in mounts if root.is_relative_to(mount) or mount.is_relative_to(root))
+            if moved >= len(left) and all(os.path.ismount(str(drive)) and current_file(drive) for drive in drives):
+                with store.writing():
+                    self._report.removed += len(store.remove_photos(left))
+            else:
+                log.warning(
+                    "%s is gone, but the index keeps %d of its photos; seesay forget drops them.", root, len(left)
+                )
 
     def _skip(self, path: str, error: str) -> None:
         self._report.skipped += 1
