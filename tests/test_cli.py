@@ -10,7 +10,7 @@ from PIL import Image
 
 from seesay import Failure
 from seesay.cli import main
-from seesay.cli.skipped import summarise_skipped
+from seesay.skipped import summarise_skipped
 
 SNIPPET_KEYS = {"text", "start", "end", "box", "score"}
 
@@ -175,6 +175,7 @@ def test_the_summary_of_skipped_files_gives_each_hint_once_and_groups_many():
         (["align", "photos/red-blue.jpg", " "], 2, "the sentence is empty"),
         (["match", "photos", "--sentences", "empty.txt"], 1, "empty"),
         (["serve", "absent", "--port", "0"], 1, "absent: no such folder"),
+        (["serve", "loop", "--port", "0"], 1, "loop: too many levels"),
         (["serve", "photos", "--port", "70000"], 2, "a port is a number"),
         (["train", "best", "--data", "photos", "--out", "out"], 2, "unknown recipe"),
         (["eval", "captions", "--data", "absent"], 1, "absent"),
@@ -185,6 +186,7 @@ def test_bad_input_gets_one_clear_line(cli, photos, tmp_path, monkeypatch, argum
     (tmp_path / "notes.jpg").write_text("some notes")
     (tmp_path / "empty.txt").touch()
     (tmp_path / "nothing").mkdir()
+    (tmp_path / "loop").symlink_to("loop")
     run = cli(*arguments)
     assert (run.status, run.lines, len(run.errors)) == (status, [], 1)
     assert message in run.errors[0]

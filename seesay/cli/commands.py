@@ -13,12 +13,12 @@ from seesay.api import Seesay
 from seesay.checks import Wording
 from seesay.cli import pictures
 from seesay.cli.output import Output
-from seesay.cli.skipped import summarise_skipped
 from seesay.data.lines import Pair, read_lines, read_pairs
 from seesay.errors import PhotoError, SeesayError, UsageError
 from seesay.locations import as_path
 from seesay.results import Alignment, Caption, Failure, Pictured
 from seesay.retrieval.filters import between
+from seesay.skipped import summarise_skipped
 
 Item = TypeVar("Item")
 

@@ -75,7 +75,7 @@ def find_photos(folder: Path) -> Listing:
 
     Links are followed, and each real folder is listed once, by the path with the fewest links in it.
     """
-    _require_folder(folder)
+    require_folder(folder)
     listing = Listing()
     visited: set[tuple[int, int] | str] = set()
     pending = deque([os.fspath(folder)])
@@ -115,7 +115,7 @@ def expand_paths(paths: Iterable[Path]) -> list[Path]:
     return expanded
 
 
-def _require_folder(folder: Path) -> None:
+def require_folder(folder: Path) -> None:
     try:
         mode = Path(folder).stat().st_mode
     except FileNotFoundError:

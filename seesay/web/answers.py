@@ -10,7 +10,7 @@ from seesay.export.json_text import to_json
 from seesay.results import Hit, IndexReport
 from seesay.web.limits import Limits
 
-State = Literal["loading", "indexing", "ready", "failed"]
+State = Literal["loading", "checking", "indexing", "ready", "failed"]
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,8 @@ class Folder:
 
 @dataclass(frozen=True)
 class Status:
-    """`done` of `total` photos are indexed in this run. `problem` says why the state is "failed"."""
+    """`done` of `total` photos are indexed in this run. "checking" is a rescan that has found nothing to do
+    so far. `problem` says why the state is "failed"."""
 
     state: State
     done: int

@@ -36,6 +36,13 @@ async def status(request: Request, site: given.TheSite) -> Response:
     return await _answer(site.status_lane, request, work)
 
 
+@router.post("/rescan", response_model=Status)
+async def rescan(request: Request, site: given.TheSite) -> Response:
+    """Start to look for new, changed and deleted photos in the served folder. The status says when that is done."""
+    site.preparation.rescan()
+    return await status(request, site)
+
+
 @router.get("/folders", response_model=list[Folder])
 async def folders(request: Request, site: given.TheSite) -> Response:
     """The folders to filter by."""

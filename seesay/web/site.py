@@ -4,7 +4,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from seesay.api import Seesay
-from seesay.errors import SeesayError
+from seesay.data.folders import require_folder
 from seesay.locations import as_path, cache_folder
 from seesay.web.gallery import Gallery
 from seesay.web.lanes import Lane
@@ -15,9 +15,10 @@ from seesay.web.uploads import Uploads
 
 class Site:
     def __init__(self, app: Seesay, folder: Path | None) -> None:
-        root = None if folder is None else as_path(folder).resolve()
-        if root and not root.is_dir():
-            raise SeesayError(f"{folder}: {'not a folder' if root.exists() else 'no such folder'}")
+        root = None
+        if folder is not None:
+            require_folder(as_path(folder))
+            root = as_path(folder).resolve()
         self.app = app
         self.pictures = PictureCache(cache_folder() / "pictures")
         with ExitStack() as parts:

@@ -3,6 +3,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests import toys
+from tests.web.conftest import ready_server
 from tests.web.library import COUNT, MARKUP, OLD
 
 SENTENCE = "a red block and a blue block"
@@ -186,3 +188,12 @@ def test_indexing_progress_is_shown_until_it_ends(open_page, client):
     page.unroute("**/api/status")
     expect(page.locator("#progress")).to_be_hidden()
     expect(page.locator("#skipped")).to_contain_text("1 file could not be indexed")
+
+
+def test_new_photos_appear_when_the_page_comes_to_the_front(open_page, app, photos):
+    with ready_server(app, photos) as client:
+        page = open_page(str(client.base_url))
+        expect(page.locator(".card a")).to_have_count(3)
+        toys.draw_scene(photos / "new.jpg", "red", "green")
+        page.evaluate("() => void setInterval(() => dispatchEvent(new Event('focus')), 500)")
+        expect(page.locator(".card a")).to_have_count(4)

@@ -1,9 +1,12 @@
+import os
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import httpx
 import pytest
@@ -13,7 +16,7 @@ from seesay.web import server
 from seesay.web.access import Access
 from seesay.web.server import serving
 from tests import toys
-from tests.web.conftest import ready_server, wait_until
+from tests.web.conftest import photos_by_name, ready_server, wait_until
 
 LINK = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Mode": "navigate", "Sec-Fetch-Dest": "document"}
 
@@ -118,17 +121,53 @@ def test_a_failure_to_index_is_reported(app, photos, monkeypatch):
         assert client.get("/api/status").json()["problem"] == "the disk is full"
 
 
-def test_ctrl_c_ends_it_cleanly_even_during_a_request(toy_model):
-    program = "import sys, seesay, seesay.web; seesay.web.serve(seesay.Seesay(sys.argv[1], device='cpu'), None, port=0)"
+def rescanned(client):
+    assert client.post("/api/rescan").is_success
+    wait_until(lambda: client.get("/api/status").json()["state"] in ("ready", "failed"))
+    return client.get("/api/status").json()
+
+
+def test_a_rescan_follows_the_folder_and_names_each_skipped_file_once(app, photos, caplog):
+    (photos / "empty.jpg").touch()
+    with ready_server(app, photos) as client:
+        away = photos.rename(photos.with_name("away"))
+        status = rescanned(client)
+        assert (status["state"], status["photos"]) == ("failed", 3)
+        away.rename(photos)
+        (photos / "red-blue.jpg").unlink()
+        toys.draw_scene(photos / "new.jpg", "red", "green")
+        assert rescanned(client)["problem"] is None
+        assert photos_by_name(client).keys() == {"new.jpg", "green-yellow.jpg", "blue-green.png"}
+    assert caplog.text.count("empty.jpg: the file is empty") == 1
+
+
+def test_a_folder_that_another_encoder_indexed_is_indexed_again(app, photos):
+    app.index(photos)
+    app.close()
+    with closing(sqlite3.connect(app.index_folder / "index.sqlite")) as database:
+        database.executescript(
+            "UPDATE detectors SET fingerprint = 'x', encoder = 'y'; UPDATE regions SET detector = 'x'"
+        )
+    with ready_server(app, photos) as client:
+        assert client.get("/api/status").json()["problem"] is None
+        assert len(client.get("/api/search?q=red").json()["results"]) == 3
+
+
+@pytest.mark.parametrize(("stop", "folder"), [(signal.SIGINT, []), (signal.SIGTERM, ["."])])
+def test_the_command_starts_with_no_photos_and_ends_cleanly_even_during_a_request(toy_model, tmp_path, stop, folder):
+    command = [sys.executable, "-m", "seesay", "serve", "--port", "0", "--model", toy_model, "--device", "cpu"]
+    command += [tmp_path / name for name in folder]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", program, toy_model], **pipes) as process:
+    with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(tmp_path)}, **pipes) as process:
         try:
             url = httpx.URL(process.stdout.readline().strip())
             with socket.create_connection((url.host, url.port)) as unfinished:
                 unfinished.sendall(b"POST /api/uploads HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\nhalf")
-                assert httpx.get(url, timeout=60, trust_env=False).is_success
-                process.send_signal(signal.SIGINT)
+                assert httpx.get(url.join("/api/search?q=red"), timeout=60, trust_env=False).json()["results"] == []
+                assert list(tmp_path.glob("seesay-uploads-*"))
+                process.send_signal(stop)
                 _, errors = process.communicate(timeout=120)
         finally:
             process.kill()
     assert process.returncode == 0 and "Traceback" not in errors
+    assert not list(tmp_path.glob("seesay-uploads-*"))

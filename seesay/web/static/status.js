@@ -1,4 +1,5 @@
-// What the server is doing: asked for every second until it has finished indexing.
+// What the server is doing: it looks for new photos whenever the page comes to the front, and is asked every
+// second until it has finished.
 
 import { request } from "./api.js";
 import { byId, counted, element } from "./dom.js";
@@ -9,18 +10,33 @@ const [banner, text, bar, refresh, skipped] = ["progress", "progress-text", "pro
 export const status = { busy: true, photos: 0, limits: {} };
 
 /** `onChange` is told whether photos have come or gone since the last answer. */
-export async function watchStatus(onChange) {
+export function watchStatus(onChange) {
+  let isWatching = false;
+  const rescan = async () => {
+    if (isWatching) return;
+    isWatching = true;
+    await update(request("/api/rescan", {}, { method: "POST" }), onChange);
+    while (status.busy || status.state === "checking") {
+      await new Promise((resume) => setTimeout(resume, 1000));
+      await update(request("/api/status"), onChange);
+    }
+    isWatching = false;
+  };
+  addEventListener("focus", rescan);
+  rescan();
+}
+
+async function update(answer, onChange) {
   try {
     const before = { ...status };
-    Object.assign(status, await request("/api/status"));
+    Object.assign(status, await answer);
     status.busy = ["loading", "indexing"].includes(status.state);
-    const changedPhotos = status.report && (status.report.added || status.report.moved || status.report.removed);
-    onChange(Boolean(before.state && (before.photos !== status.photos || (!status.busy && changedPhotos))));
+    const { added, moved, removed } = (status.state === "ready" && status.report) || {};
+    onChange(Boolean(before.state && (before.photos !== status.photos || added || moved || removed)));
     draw();
   } catch (error) {
     drawBanner(error.message, { isError: true });
   }
-  if (status.busy) setTimeout(watchStatus, 1000, onChange);
 }
 
 export function offerRefresh(onclick) {
@@ -35,12 +51,13 @@ export function withdrawRefresh() {
 
 function draw() {
   const { state, done, total, problem, report } = status;
+  const isSettled = state === "ready" || state === "checking";
   if (state === "loading") drawBanner("Loading the model. The first time takes a few minutes.");
   else if (state === "failed") drawBanner(problem, { isError: true });
-  else if (state === "ready") drawBanner("Indexing has finished.");
+  else if (isSettled) drawBanner("Indexing has finished.");
   else if (total) drawBanner(`Indexing: ${done.toLocaleString("en")} of ${counted(total, "photo")}`, { share: done / total });
   else drawBanner("Looking for new photos…");
-  banner.hidden = state === "ready" && refresh.hidden;
+  banner.hidden = isSettled && refresh.hidden;
   skipped.hidden = !report?.skipped;
   if (skipped.hidden) return;
   skipped.querySelector("summary").textContent = `${counted(report.skipped, "file")} could not be indexed`;
