@@ -1,12 +1,12 @@
 """The requests' parameters, with their limits and descriptions."""
 
-import math
 from typing import Annotated
 
 from fastapi import Depends, Path, Query, Request
 from pydantic import StringConstraints
 
 from seesay.align.scoring import Score
+from seesay.checks import MAX_BEAM, Wording, check_box
 from seesay.errors import UsageError
 from seesay.web.limits import LIMITS
 from seesay.web.site import Site
@@ -22,12 +22,21 @@ async def _box(
     if not box:
         return None
     try:
-        x1, y1, x2, y2 = edges = list(map(float, box.split(",")))
+        x1, y1, x2, y2 = map(float, box.split(","))
     except ValueError:
         raise UsageError("box: give four numbers, such as 10,20,300,400") from None
-    if not (all(map(math.isfinite, edges)) and x1 < x2 and y1 < y2):
-        raise UsageError("box: X1 must be less than X2, and Y1 less than Y2")
+    check_box(edges := [x1, y1, x2, y2])
     return edges
+
+
+async def _wording(
+    beam: Annotated[int | None, Query(description=f"The beam's size, up to {MAX_BEAM}")] = None,
+    n_best: Annotated[int | None, Query(description="Give up to this many distinct captions")] = None,
+    sample: Annotated[bool, Query(description="Draw words at random")] = False,
+    temperature: Annotated[float | None, Query(description="How freely sample draws")] = None,
+    seed: Annotated[int | None, Query(description="Makes sample repeat itself")] = None,
+) -> Wording:
+    return Wording(beam=beam, n_best=n_best, sample=sample, temperature=temperature, seed=seed)
 
 
 Text = Annotated[str, StringConstraints(max_length=LIMITS.text_characters)]
@@ -35,6 +44,7 @@ Id = Annotated[str, StringConstraints(pattern=r"^[0-9A-Za-z_-]{1,64}$")]
 
 TheSite = Annotated[Site, Depends(_site)]
 Box = Annotated[list[float] | None, Depends(_box)]
+CaptionWording = Annotated[Wording, Depends(_wording)]
 PhotoId = Annotated[Id, Path(description="A photo's id, from a search, a listing or an upload")]
 PhotoIds = Annotated[list[Id], Query(alias="id", max_length=LIMITS.list_items, description="A photo's id; repeat it")]
 Like = Annotated[Id | None, Query(description="The id of an example photo; box narrows it to a part")]

@@ -121,10 +121,15 @@ async def photo(request: Request, site: given.TheSite, photo_id: given.PhotoId) 
 
 @router.get("/photos/{photo_id}/caption", response_model=Caption)
 async def caption(
-    request: Request, site: given.TheSite, photo_id: given.PhotoId, box: given.Box, regions: given.Regions = False
+    request: Request,
+    site: given.TheSite,
+    photo_id: given.PhotoId,
+    box: given.Box,
+    wording: given.CaptionWording,
+    regions: given.Regions = False,
 ) -> Response:
     """A sentence about the photo. The phrase for `box` comes first in `regions`."""
-    return await _about(request, site, photo_id, lambda file: site.app.caption(file, regions=regions, box=box))
+    return await _about(request, site, photo_id, lambda file: site.app.caption(file, regions, box, **wording))
 
 
 @router.get("/photos/{photo_id}/align", response_model=Alignment)

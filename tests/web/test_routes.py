@@ -31,6 +31,8 @@ def test_answers_have_the_command_lines_shapes(served, client, cli, tmp_path):
     for route, parameters, command in (
         ("align", {"sentence": SENTENCE}, [SENTENCE]),
         ("caption", {"regions": True, "box": "5,5,90,90"}, ["--regions", "--box", "5,5,90,90"]),
+        ("caption", {"beam": 4, "n_best": 3}, ["--beam", "4", "--n-best", "3"]),
+        ("caption", {"sample": True, "n_best": 5, "seed": 1}, ["--sample", "--n-best", "5", "--seed", "1"]),
         ("match", {"sentence": ["a red block", "a green block"]}, ["--sentences", tmp_path / "sentences"]),
     ):
         answer = client.get(f"/api/photos/{photo['id']}/{route}", params=parameters).json()
@@ -100,6 +102,7 @@ def test_a_name_that_is_not_utf8_survives(served, client):
         ("photos/nothing/thumbnail", 404, "no photo"),
         ("photos/ID/caption?box=0,0,inf,5", 400, "box"),
         ("photos/ID/caption?box=5000,5000,6000,6000", 422, "outside"),
+        ("photos/ID/caption?beam=101", 400, "100"),
         ("photos/ID/align", 400, "sentence"),
         ("photos/ID/align?sentence=a&beta=nan", 400, "beta"),
         ("photos/ID/match", 400, "no sentences"),
