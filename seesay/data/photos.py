@@ -1,5 +1,6 @@
 """Read one photo file as upright sRGB pixels, as cheaply as the caller's needs allow."""
 
+import io
 import math
 import threading
 from contextlib import nullcontext
@@ -60,6 +61,15 @@ def read_photo(path: Path, min_side: int | None = None) -> Photo:
 def squash(photo: Photo, side: int) -> np.ndarray:
     """The whole photo stretched to a square: (side, side, 3) uint8."""
     return np.array(photo.image.resize((side, side), Image.Resampling.BILINEAR))
+
+
+def small_jpeg(path: Path, short_side: int, long_side: int, quality: int) -> tuple[bytes, tuple[int, int]]:
+    """An upright sRGB JPEG within these sides, with none of the file's metadata, and the photo's full size."""
+    photo = read_photo(path, short_side)
+    image, jpeg = photo.image, io.BytesIO()
+    image.thumbnail((long_side, short_side) if image.width > image.height else (short_side, long_side))
+    image.save(jpeg, "JPEG", quality=quality, optimize=True)
+    return jpeg.getvalue(), photo.size
 
 
 def _decode(stored: Image.Image, min_side: int | None) -> Photo:

@@ -2,12 +2,11 @@
 
 import base64
 import html
-import io
 from collections.abc import Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
-from seesay.data.photos import read_photo
+from seesay.data.photos import small_jpeg
 from seesay.draw.pictures import PALETTE
 from seesay.errors import PhotoError
 from seesay.export.text import readable
@@ -104,11 +103,8 @@ def _card(path: str, description: str, boxes: _Boxes, words: str, badges: str, s
 
 def _embedded(path: str, short_side: int, long_side: int) -> tuple[str, tuple[int, int]]:
     """A data URL with none of the file's metadata, and the photo's full size."""
-    photo = read_photo(as_path(path), short_side)
-    image, jpeg = photo.image, io.BytesIO()
-    image.thumbnail((long_side, short_side) if image.width > image.height else (short_side, long_side))
-    image.save(jpeg, "JPEG", quality=78, optimize=True)
-    return f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}", photo.size
+    jpeg, size = small_jpeg(as_path(path), short_side, long_side, quality=78)
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}", size
 
 
 def _outline(box: PixelBox, linked: _Box, width: int, height: int) -> str:

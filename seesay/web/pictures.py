@@ -1,14 +1,13 @@
 """Photos as JPEGs that any browser shows, made on demand into a cache of bounded size."""
 
 import hashlib
-import io
 import os
 import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from seesay.data.photos import read_photo
+from seesay.data.photos import small_jpeg
 from seesay.locations import replacing
 
 Kind = Literal["thumbnail", "picture"]
@@ -29,13 +28,7 @@ def version(path: str) -> str:
 
 
 def render(path: str, kind: Kind) -> bytes:
-    """Upright sRGB, with none of the file's metadata."""
-    short, long = _SHORT_AND_LONG_SIDE[kind]
-    image = read_photo(Path(path), short).image
-    image.thumbnail((long, short) if image.width > image.height else (short, long))
-    jpeg = io.BytesIO()
-    image.save(jpeg, "JPEG", quality=85)
-    return jpeg.getvalue()
+    return small_jpeg(Path(path), *_SHORT_AND_LONG_SIDE[kind], quality=85)[0]
 
 
 class PictureCache:
