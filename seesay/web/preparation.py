@@ -65,7 +65,7 @@ class Preparation:
         try:
             self._app.search("a photo", self._folder, k=1, update=False)
         except SeesayError:
-            if not self._folder:  # Indexing cures another encoder's vectors, and reports any other trouble itself.
+            if not self._folder:  # Indexing is the cure for an index that another encoder made.
                 raise
         if self._folder:
             self.state = "indexing"
