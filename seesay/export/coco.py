@@ -22,8 +22,10 @@ _NUMBERED = re.compile(r"(?:COCO_[a-z]+[0-9]{4}_)?([0-9]{1,15})")
 def read_image_ids(annotations: Path) -> KnownIds:
     """Each image's id, by the parts of its `file_name`. A test split's file, with no annotations, will do."""
     try:
-        images = json.loads(read_text(annotations, MAX_JSON_BYTES))["images"]
+        images = json.loads(read_text(annotations, MAX_JSON_BYTES), parse_float=_number)["images"]
         ids = {PurePosixPath(image["file_name"].replace("\\", "/")).parts: image["id"] for image in images}
+    except json.JSONDecodeError as error:
+        raise SeesayError(f"{annotations}: not COCO's JSON; line {error.lineno}: {error.msg.lower()}") from error
     except (ValueError, RecursionError, KeyError, TypeError, AttributeError):
         ids = {}
     if not ids or not all(isinstance(image_id, ImageId) for image_id in ids.values()):
@@ -53,6 +55,11 @@ def coco_bytes(entries: Mapping[ImageId, Caption]) -> bytes:
         json.dumps({"image_id": key, "caption": each.caption, "photo": each.path}) for key, each in entries.items()
     )
     return ("[\n" + ",\n".join(lines) + "\n]\n").encode()
+
+
+def _number(text: str) -> float:
+    """pandas writes the id 139 as 139.0."""
+    return int(number) if (number := float(text)).is_integer() else number
 
 
 def _known_id(path: Path, known: KnownIds) -> ImageId | None:

@@ -127,3 +127,13 @@ def test_nothing_is_written_without_a_result_that_the_format_can_hold(tmp_path):
     with pytest.raises(UsageError, match="must end in"):
         save_results(captions("x.jpg"), tmp_path / "x.jpg")
     assert not list(tmp_path.iterdir())
+
+
+def test_annotations_may_have_ids_with_a_point_and_a_syntax_error_names_its_line(tmp_path):
+    annotations, results, caption = tmp_path / "annotations.json", tmp_path / "out.json", Caption("x.jpg", "a", [])
+    annotations.write_text('{"images": [\n{"id": 139.0, "file_name": "x.jpg"}]}')
+    save_results(caption, results, annotations)
+    assert '"image_id": 139,' in results.read_text()
+    annotations.write_text('{"images": [\n{"id": 139 "file_name": "x.jpg"}]}')
+    with pytest.raises(SeesayError, match="line 2"):
+        save_results(caption, results, annotations)
