@@ -19,13 +19,12 @@ CANNOT_END = torch.arange(WORDS) == 2
 
 def search(logits_after, texts, beam=3, max_words=8, length_power=0.0):
     """Beam search over a model that sees each beam's whole history, so that wrong parents show."""
-    histories = None
+    histories = [()] * texts * beam
 
-    def step(words, parents):
+    def step(words, parents, live):
         nonlocal histories
-        grown = zip(parents.tolist(), words.tolist(), strict=True)
-        histories = [(*histories[parent], word) for parent, word in grown] if histories else [()] * len(words)
-        return torch.stack([logits_after(row // beam, history) for row, history in enumerate(histories)])
+        histories = [(*histories[parent], word) for parent, word in zip(parents, words[:, -1].tolist(), strict=True)]
+        return torch.stack([logits_after(row // beam, histories[row][1:]) for row in live.tolist()]).log_softmax(-1)
 
     return [best.words for best, *_ in beam_search(step, texts, beam, max_words, CANNOT_END, length_power)]
 
@@ -92,12 +91,24 @@ def test_snippets_lose_their_ties_to_the_sentence(snippet, phrase):
 def test_sampling_draws_words_as_often_as_the_model_says():
     first, then = torch.tensor([0, 0.3, 0, 0.4, 0.2, 0.001, 0]).log(), torch.eye(WORDS)[END].log()
 
-    def step(words, _):
-        return torch.where(words[:, None] == END, first, then)
+    def step(words, _, live):
+        return torch.where(words[live, -1:] == END, first, then)
 
     (draws,) = sample(step, 1, 3000, 5, CANNOT_END, 1.0, torch.Generator().manual_seed(0))
     shares = np.bincount([word for draw in draws for word in draw.words], minlength=WORDS) / 3000
     assert shares == pytest.approx([0, 0, 0, 2 / 3, 1 / 3, 0, 0], abs=0.03)
+
+
+@torch.no_grad()
+def test_the_guide_scores_captions_as_search_does(app, photos):
+    records, captioner = np.array(list(app.model.detector.detect(sorted(photos.glob("*.jpg"))))), app.model.captioner
+    texts, owners = ["red", "a green block and a yellow block", "a blue block"], [1, 0, 1]
+    regions = captioner.guide.network.project_regions(torch.tensor(records["codes"]).float())[0]
+    numbered = [[captioner.words.index(word) for word in text.split()] for text in texts]
+    wanted = app.model.aligner.rate(app.model.aligner.read(texts), records["codes"], "alignment").scores
+    assert captioner.guide.alignment(regions, owners, numbered) == pytest.approx(wanted[range(3), owners], abs=2e-3)
+    green, red = captioner.guide.evidence(regions, [0])[:, captioner.words.index("red")]
+    assert red > green
 
 
 def test_the_odd_caption_out_has_the_least_consensus():
@@ -129,7 +140,7 @@ def test_n_best_and_sampling_give_distinct_whole_sentences(app, cli, photos):
     best = app.caption(photo, n_best=3)
     assert len({best.caption, *best.alternatives}) == 3
     assert all(text[0].isupper() and text.endswith(".") for text in best.alternatives)
-    assert best.caption == app.caption(photo, beam=3).caption
+    assert best.caption == app.caption(photo).caption
     drawn = app.caption(photo, n_best=20, sample=True, temperature=2, seed=1)
     (line,) = cli("caption", photo, "--n-best", 20, "--sample", "--temperature", 2, "--seed", 1, "--json").lines
     assert drawn.alternatives

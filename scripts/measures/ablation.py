@@ -78,7 +78,13 @@ def _figure(trial: Trial, scores: np.ndarray) -> str:
 
 def _captions(study: Study) -> list[list[str]]:
     captioner, rows = study.model.captioner, []
-    ways: dict[str, dict] = {"Everything": {}, "Average consensus": {"consensus": 0.0}, "Greedy": {"beam": 1}}
+    ways: dict[str, dict] = {
+        "Everything": {},
+        "No reranking": {"reranking": 0.0},
+        "No guidance": {"guidance": 0.0},
+        "Average consensus": {"consensus": 0.0},
+        "None of them": {"reranking": 0.0, "guidance": 0.0, "consensus": 0.0},
+    }
     for name, changes in ways.items():
         rows.append([name])
         for split in (study.flickr, study.coco):

@@ -16,6 +16,14 @@ def alignment_scores(words: Tensor, sentence_of_word: Tensor, sentences: int, re
     return best.new_zeros(sentences, len(regions)).index_add(0, sentence_of_word, best)
 
 
+def against_own_photo(words: Tensor, photo_of_word: Tensor, regions: Tensor) -> Tensor:
+    """(words, regions), by one batched product and with no copy of the regions for each word."""
+    slots = functional.one_hot(photo_of_word, len(regions)).cumsum(0).gather(1, photo_of_word[:, None])[:, 0] - 1
+    most = int(slots.max()) + 1 if len(slots) else 1
+    by_photo = words.new_zeros(len(regions), most, words.shape[1]).index_put((photo_of_word, slots), words)
+    return (by_photo @ regions.transpose(1, 2))[photo_of_word, slots]
+
+
 def margin_loss(scores: Tensor, photo_of_sentence: Tensor) -> Tensor:
     """The paper's loss, as a mean over true pairs: every wrong photo and wrong sentence must trail by 1."""
     true, wrong_photos, wrong_sentences = _rivals(scores, photo_of_sentence)

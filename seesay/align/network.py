@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import PackedSequence
 
+from seesay.align.packing import Packing
 from seesay.detectors.boxes import GEOMETRY_FEATURES, geometry
 from seesay.detectors.regions import BOXES, REGIONS
 from seesay.runtime.attention import AttentionLayer
@@ -69,6 +70,11 @@ class AlignerNetwork(nn.Module):
         correction, pointers, weight, sharpness = self.from_context(context).split(self._outputs, -1)
         pointers = functional.pad(pointers * _KEY_WIDTH**-0.5, (0, 1), value=1.0)
         return WordVectors((alone + correction) * 2 * weight.sigmoid(), pointers, 4 * (sharpness - 1).sigmoid())
+
+    def read_sentences(self, alone: Tensor, embedded: Tensor, packing: Packing) -> WordVectors:
+        words, owners = self.read_words(alone, PackedSequence(embedded, packing.batch_sizes)), packing.sentence_of_word
+        sums = alone.new_zeros(int(packing.batch_sizes[0]), alone.shape[1]).index_add(0, owners, words.joint)
+        return words._replace(joint=words.joint * self.sentence_scale(sums)[owners])
 
     def sentence_scale(self, summed_words: Tensor) -> Tensor:
         """What gives every sentence's words the same summed length, so that sentences compare with one another."""

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.nn.utils.rnn import PackedSequence
 
 from seesay.align.links import LinkedSentence, link_words, linked_sentences
-from seesay.align.losses import alignment_scores, box_loss, margin_loss, naming_loss, softmax_loss
+from seesay.align.losses import against_own_photo, alignment_scores, box_loss, margin_loss, naming_loss, softmax_loss
 from seesay.align.network import AlignerNetwork, WordVectors
+from seesay.align.packing import Packing
 from seesay.align.word_vectors import WordFeatures
 from seesay.data.dataset import Example
 from seesay.detectors.regions import Regions
@@ -62,22 +62,15 @@ class Pairs:
         return functional.embedding_bag(self._words, self.features, offsets, mode="mean")[sentences]
 
     def read(self, network: AlignerNetwork, sentences: np.ndarray) -> Reading:
-        longest_first = np.argsort(-self._lengths[sentences], kind="stable")
-        lengths = self._lengths[sentences[longest_first]]
-        steps, ranks = np.nonzero(np.arange(lengths[0])[:, None] < lengths)
-        places = torch.from_numpy(self._starts[sentences[longest_first[ranks]]] + steps).to(self._device)
-        sentence_of_word = torch.from_numpy(longest_first[ranks]).to(self._device)
-
-        distinct, where = self._words[places].unique(return_inverse=True)
+        packing = Packing.of(self._starts[sentences], self._lengths[sentences], self._device)
+        distinct, where = self._words[packing.places].unique(return_inverse=True)
         features = self.features[distinct]
         if network.training:
             forgotten = torch.rand(len(distinct), 1, device=self._device) < self.forget_word2vec
             features = features * ~(forgotten & self._is_word2vec)
         alone, embedded = (functional.embedding(where, table) for table in network.embed_words(features))
-        words = network.read_words(alone, PackedSequence(embedded, torch.from_numpy(np.bincount(steps))))
-        sums = alone.new_zeros(len(sentences), alone.shape[1]).index_add(0, sentence_of_word, words.joint)
-        words = words._replace(joint=words.joint * network.sentence_scale(sums)[sentence_of_word])
-        return Reading(words, sentence_of_word, self._links[places])
+        words = network.read_sentences(alone, embedded, packing)
+        return Reading(words, packing.sentence_of_word, self._links[packing.places])
 
 
 def aligner_loss(
@@ -104,14 +97,6 @@ def aligner_loss(
         photo_of_word = owner[sentence_of_word[linked]]
         seeking = torch.cat([words.joint * words.sharpness, words.pointers], -1)[linked]
         sought = torch.cat([regions, network.region_keys(regions, boxes, confidences)], -1)
-        logits = _against_own_photo(seeking, photo_of_word, sought)
+        logits = against_own_photo(seeking, photo_of_word, sought)
         loss = loss + settings.box_loss * box_loss(logits, boxes[photo_of_word], links[linked, :4], links[linked, 4])
     return loss
-
-
-def _against_own_photo(words: Tensor, photo_of_word: Tensor, regions: Tensor) -> Tensor:
-    """(words, regions), by one batched product and with no copy of the regions for each word."""
-    slots = functional.one_hot(photo_of_word, len(regions)).cumsum(0).gather(1, photo_of_word[:, None])[:, 0] - 1
-    most = int(slots.max()) + 1 if len(slots) else 1
-    by_photo = words.new_zeros(len(regions), most, words.shape[1]).index_put((photo_of_word, slots), words)
-    return (by_photo @ regions.transpose(1, 2))[photo_of_word, slots]

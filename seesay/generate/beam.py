@@ -9,10 +9,11 @@ from torch import Tensor
 END, UNKNOWN = 0, 1
 """END also starts a text."""
 
-Step = Callable[[Tensor, Tensor], Tensor]
-"""From each beam's last word and the number of the beam that it grew from, both (texts * beam,), to logits."""
+Step = Callable[[Tensor, Tensor, Tensor], Tensor]
+"""From each beam's words so far (texts * beam, steps), the number of the beam that it grew from, and the numbers
+of the beams that have not ended, to a log-probability for each of those beams' next words."""
 
-_LEAST_SHARE_OF_BEST_CHANCE = 0.03
+_WORDS_TO_DRAW_FROM, _LEAST_SHARE_OF_BEST_CHANCE = 32, 0.03
 """Training spreads some probability over every word, which sampling must not draw from."""
 
 
@@ -35,19 +36,16 @@ def beam_search(
     parents = torch.arange(texts * beam, device=device)
     totals = torch.where(parents % beam == 0, 0.0, -torch.inf)
     lengths = torch.zeros_like(totals)
-    ended = torch.zeros_like(totals, dtype=torch.bool)
+    ended = totals.isinf()
 
     for _ in range(max_words + 1):
-        chances = step(words[:, -1], parents).log_softmax(-1)
-        _forbid(chances, words, cannot_end)
-        best, choices = chances.topk(min(beam, chances.shape[1]))
-        only_the_first = torch.where(torch.arange(best.shape[1], device=device) == 0, 0.0, -torch.inf)
-        candidates = totals[:, None] + torch.where(ended[:, None], only_the_first, best)
+        best, choices = _next_words(step, words, parents, ended, cannot_end, beam)
+        candidates = totals[:, None] + best
         lengths = lengths + ~ended
         kept = (candidates / lengths[:, None] ** length_power).view(texts, -1).topk(beam).indices
         parents = (first_rows + kept // best.shape[1]).flatten()
         totals, lengths = candidates.view(texts, -1).gather(1, kept).flatten(), lengths[parents]
-        chosen = choices.view(texts, -1).gather(1, kept).flatten().masked_fill(ended[parents], END)
+        chosen = choices.view(texts, -1).gather(1, kept).flatten()
         words = torch.cat([words[parents], chosen[:, None]], 1)
         ended = (chosen == END) | totals.isinf()
         if ended.all():
@@ -66,16 +64,28 @@ def sample(
     rows = torch.arange(texts * draws, device=cannot_end.device)
     words, ended = torch.full_like(rows, END)[:, None], torch.zeros_like(rows, dtype=torch.bool)
     for _ in range(max_words):
-        chances = step(words[:, -1], rows).log_softmax(-1)
-        _forbid(chances, words, cannot_end)
-        best, choices = chances.topk(min(32, chances.shape[1]))
+        best, choices = _next_words(step, words, rows, ended, cannot_end, _WORDS_TO_DRAW_FROM)
         shares = best - best[:, :1]
         weights = (shares / temperature).exp() * (shares.exp() >= _LEAST_SHARE_OF_BEST_CHANCE)
         chosen = choices.gather(1, torch.multinomial(weights.nan_to_num(1), 1, generator=random))[:, 0]
-        words = torch.cat([words, chosen.masked_fill(ended, END)[:, None]], 1)
+        words = torch.cat([words, chosen[:, None]], 1)
         if (ended := words[:, -1] == END).all():
             break
     return _written(words[:, 1:], -1e4 * ~ended.view(texts, draws), cannot_end)
+
+
+def _next_words(
+    step: Step, words: Tensor, parents: Tensor, ended: Tensor, cannot_end: Tensor, count: int
+) -> tuple[Tensor, Tensor]:
+    """Each beam's best allowed words, with their log-probabilities. One that has ended stays so, at no cost."""
+    live = (~ended).nonzero()[:, 0]
+    chances = step(words, parents, live)
+    _forbid(chances, words[live], cannot_end)
+    best = chances.new_full((len(words), min(count, chances.shape[1])), -torch.inf)
+    best[:, 0] = 0
+    choices = torch.full_like(best, END, dtype=torch.long)
+    best[live], choices[live] = chances.topk(best.shape[1])
+    return best, choices
 
 
 def _written(words: Tensor, merits: Tensor, cannot_end: Tensor) -> list[list[Written]]:

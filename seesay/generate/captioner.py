@@ -1,28 +1,27 @@
 """A trained captioner at work: sentences for photos, and phrases for their regions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from seesay.align.aligner import Aligner
-from seesay.align.network import AlignerNetwork
 from seesay.data.words import CANNOT_END, join_words
 from seesay.detectors.regions import Regions
 from seesay.detectors.tensors import RegionTensors
 from seesay.generate.beam import Written, beam_search, sample
-from seesay.generate.decoder import Decoder, Memory, region_features
+from seesay.generate.decoder import Decoder, region_features
 from seesay.generate.distinct import distinct_phrases
+from seesay.generate.guide import Guide
 from seesay.parts import Part
 from seesay.runtime.device import torch_device
 
 SPECIAL_WORDS = ["<end>", "<unknown>"]
 _CANDIDATE_REGIONS = 10
-_FOR_PHRASES: dict[str, Any] = {"beam": 3, "max_words": 8, "length_power": 0.7, "consensus": 0.0}
-_BEAMS_A_BATCH = {"cpu": 384, "cuda": 6144}
+_BEAMS_A_BATCH = {"cpu": 640, "cuda": 6144}
 
 
 @dataclass(frozen=True)
@@ -33,10 +32,17 @@ class Decoding:
     max_words: int
     length_power: float = 0.0
     consensus: float = 0.0
+    guidance: float = 0.0
+    """The weight of the aligner's evidence for each word, the first time that it is written."""
+    reranking: float = 0.0
+    """The weight of the alignment score in choosing among the finished beams."""
     n_best: int = 1
     temperature: float | None = None
     """Sample at this temperature, in place of beam search."""
     seed: int | None = None
+
+
+_FOR_PHRASES = Decoding(beam=3, max_words=8, length_power=0.7, guidance=0.05)
 
 
 class Described(NamedTuple):
@@ -47,8 +53,8 @@ class Described(NamedTuple):
 
 
 class Captioner:
-    def __init__(self, decoder: Decoder, aligner: AlignerNetwork, words: Sequence[str], decoding: Decoding) -> None:
-        self.decoder, self.aligner, self.words, self.decoding = decoder, aligner, words, decoding
+    def __init__(self, decoder: Decoder, guide: Guide, words: Sequence[str], decoding: Decoding) -> None:
+        self.decoder, self.guide, self.words, self.decoding = decoder, guide, words, decoding
         self._device = decoder.word_bias.device
         self._cannot_end = torch.tensor([word in CANNOT_END for word in words], device=self._device)
 
@@ -57,7 +63,9 @@ class Captioner:
         device = torch_device(aligner.encoder.device)
         decoder = part.load_into(Decoder(**part.config["network"])).to(device)
         words = SPECIAL_WORDS + part.config["vocabulary"].split()
-        return cls(decoder, aligner.networks().aligner.to(device), words, Decoding(**part.config["decoding"]))
+        guide = Guide(aligner.networks().aligner.to(device), aligner.word_features, words)
+        guide.typical = torch.tensor(part.arrays["typical_evidence"], device=device).float()
+        return cls(decoder, guide, words, Decoding(**part.config["decoding"]))
 
     def caption(self, photos: Regions, regions: bool, also: int | None, decoding: Decoding) -> list[Described]:
         """The phrases are region `also`'s first, then the best ones if `regions`. `decoding` is the sentences'."""
@@ -82,7 +90,7 @@ class Captioner:
 
     def phrases(self, photos: Regions, regions: Sequence[int]) -> list[list[str]]:
         """A phrase for each of these regions of each photo."""
-        best = [texts[0] for texts in self._write(photos, regions, replace(self.decoding, **_FOR_PHRASES))]
+        best = [texts[0] for texts in self._write(photos, regions, _FOR_PHRASES)]
         return np.array(best, object).reshape(len(photos), len(regions)).tolist()
 
     def _write(self, photos: Regions, regions: Sequence[int], decoding: Decoding) -> list[list[str]]:
@@ -94,29 +102,32 @@ class Captioner:
         return [
             [join_words([self.words[number] for number in candidate.words]) for candidate in candidates]
             for at in range(0, len(photos), size)
-            for candidates in self.search(self.remember(photos[at : at + size]), regions, width, decoding, random)
+            for candidates in self._search(photos[at : at + size], regions, width, decoding, random)
         ]
 
     @torch.inference_mode()
-    def remember(self, photos: Regions) -> Memory:
-        return self.decoder.remember(region_features(self.aligner, *RegionTensors(photos, self._device).batch()))
-
-    @torch.inference_mode()
-    def search(
-        self, memory: Memory, regions: Sequence[int], width: int, decoding: Decoding, random: torch.Generator
+    def _search(
+        self, photos: Regions, focus: Sequence[int], width: int, decoding: Decoding, random: torch.Generator
     ) -> list[list[Written]]:
-        decoder, photos = self.decoder, len(memory.keys)
-        focus = torch.tensor(regions, device=self._device).repeat_interleave(width).expand(photos, -1)
-        shown, state = decoder.begin(memory, focus, torch.tensor(decoding.consensus, device=self._device))
+        decoder, guide, tensors = self.decoder, self.guide, RegionTensors(photos, self._device).batch()
+        regions = guide.network.project_regions(tensors[0])[0]
+        memory = decoder.remember(region_features(guide.network, *tensors, regions))
+        foci = torch.tensor(focus, device=self._device).repeat_interleave(width).expand(len(photos), -1)
+        shown, state = decoder.begin(memory, foci, torch.tensor(decoding.consensus, device=self._device))
+        bonus = decoding.guidance * guide.evidence(regions, focus)
 
-        def step(words: Tensor, parents: Tensor) -> Tensor:
+        def step(words: Tensor, parents: Tensor, live: Tensor) -> Tensor:
             nonlocal state
-            context, state = decoder.advance(
-                memory, shown, words[:, None], (state[0][:, parents], state[1][:, parents])
-            )
-            return decoder.logits(context[:, 0])
+            context, state = decoder.advance(memory, shown, words[:, -1:], (state[0][:, parents], state[1][:, parents]))
+            unsaid_bonus = bonus[live // width].scatter_(1, words[live], 0)
+            return decoder.logits(context[live, 0]).log_softmax(-1).add_(unsaid_bonus)
 
-        task = step, photos * len(regions), width, decoding.max_words, self._cannot_end
+        task = step, len(bonus), width, decoding.max_words, self._cannot_end
         if decoding.temperature:
             return sample(*task, decoding.temperature, random)
-        return beam_search(*task, decoding.length_power)
+        found = beam_search(*task, decoding.length_power)
+        if not decoding.reranking:
+            return found
+        owners = [text // len(focus) for text, beams in enumerate(found) for _ in beams]
+        fits = iter(guide.alignment(regions, owners, [beam.words for beams in found for beam in beams]))
+        return [sorted(beams, key=lambda beam: -beam.merit - decoding.reranking * next(fits)) for beams in found]

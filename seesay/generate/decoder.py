@@ -25,9 +25,11 @@ class Memory(NamedTuple):
 
 
 @torch.no_grad()
-def region_features(aligner: AlignerNetwork, codes: Tensor, boxes: Tensor, scores: Tensor) -> Tensor:
+def region_features(
+    aligner: AlignerNetwork, codes: Tensor, boxes: Tensor, scores: Tensor, joint: Tensor | None = None
+) -> Tensor:
     """What the decoder sees of each region: the aligner's projection, the encoder's vector and the box."""
-    joint = aligner.project_regions(codes)[0]
+    joint = aligner.project_regions(codes)[0] if joint is None else joint
     return torch.cat([joint * joint.shape[-1] ** 0.5, aligner.standardise(codes), geometry(boxes, scores)], -1)
 
 

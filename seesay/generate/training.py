@@ -20,6 +20,7 @@ from seesay.generate.beam import END, UNKNOWN
 from seesay.generate.captioner import SPECIAL_WORDS, Captioner, Decoding
 from seesay.generate.consensus import consensus
 from seesay.generate.decoder import Decoder, region_features
+from seesay.generate.guide import Guide
 from seesay.generate.loss import Text, caption_loss
 from seesay.generate.region_phrases import region_phrases
 from seesay.metrics.captions import cider_per_photo
@@ -33,7 +34,8 @@ log = logging.getLogger(__name__)
 
 _CAPTIONS_A_PHOTO = 5
 _DEV_PHOTOS = 1500
-_CHOICES: dict[str, tuple[Any, ...]] = {"consensus": (0.5, 1.0, 1.5, 2.0), "length_power": (0.0, 0.5, 1.0)}
+_CHOICES: dict[str, tuple[Any, ...]] = {"reranking": (0.3, 0.5), "guidance": (0.03, 0.06), "consensus": (1.0, 2.0, 3.0)}
+"""Tried in turn, from the first of each."""
 
 
 def train_captioner(job: Job, detector: Detector, aligner: Aligner, settings: CaptionerSettings) -> Part:
@@ -77,20 +79,25 @@ def train_captioner(job: Job, detector: Detector, aligner: Aligner, settings: Ca
 
     dev = spread(job.dev, _DEV_PHOTOS)
     dev_photos = cached_regions(detector, dev)
-    decoding = Decoding(settings.beam, settings.max_words, length_power=0.5, consensus=1.0)
+    guide = Guide(projection, aligner.word_features, list(numbers))
+    with torch.no_grad():
+        guide.learn_typical(projection.project_regions(regions.batch(np.array(spread(range(len(photos)), 300)))[0])[0])
+    unguided = Decoding(min(settings.beam, 3), settings.max_words, length_power=0.5, consensus=1.0)
 
-    def cider(model: Decoder, decoding: Decoding = decoding) -> float:
-        written = Captioner(model, projection, list(numbers), decoding).caption_photos(dev_photos)
+    def cider(model: Decoder, decoding: Decoding = unguided) -> float:
+        written = Captioner(model, guide, list(numbers), decoding).caption_photos(dev_photos)
         return float(cider_per_photo(written, [example.captions for example in dev]).mean())
 
     task = Task("captioner", decoder, len(photos), loss, cider)
     fit(task, settings, job.checkpoint("captioner", aligner.part.fingerprint, settings))
     score = cache(partial(cider, decoder))
+    decoding = replace(unguided, beam=settings.beam, **{name: values[0] for name, values in _CHOICES.items()})
     for name, values in _CHOICES.items():
         decoding = max((replace(decoding, **{name: value}) for value in values), key=score)
     config = {"network": shape, "decoding": asdict(decoding), "vocabulary": " ".join(vocabulary)}
+    arrays = {"typical_evidence": guide.typical.cpu().numpy()}
     trained = job.provenance(settings, cider_d=score(decoding))
-    return Part.create("captioner", aligner.part.fingerprint, config, trained, decoder)
+    return Part.create("captioner", aligner.part.fingerprint, config, trained, decoder, arrays)
 
 
 def _sample(texts: Sequence[Text], count: int, random: np.random.Generator) -> list[Text]:

@@ -76,7 +76,7 @@ class CaptionerSettings(LoopSettings):
     min_count: int = 5
     max_words: int = 20
     dropout: float = _from_zero(0.25, below=1)
-    beam: int = 3
+    beam: int = 5
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,8 @@ import transformers
 from PIL import Image
 
 from scripts.bench.timing import print_table, seconds, take_turns
+from seesay.detectors.tensors import RegionTensors
+from seesay.generate.decoder import region_features
 from seesay.retrieval.store import Store
 from seesay.retrieval.update import update_index
 from seesay.runtime.device import core_count, torch_device
@@ -101,7 +103,8 @@ def peer_index(vision_model, folder, place):
 def plain_beam_search(parts, photos, place):
     """The usual eager loop over a batch, with no rules about repeats or endings."""
     decoder, beam = parts.captioner.decoder, parts.captioner.decoding.beam
-    memory, focus = parts.captioner.remember(photos), torch.zeros(len(photos), beam, dtype=torch.long, device=place)
+    memory = decoder.remember(region_features(parts.captioner.guide.network, *RegionTensors(photos, place).batch()))
+    focus = torch.zeros(len(photos), beam, dtype=torch.long, device=place)
     shown, state = decoder.begin(memory, focus, torch.tensor(parts.captioner.decoding.consensus, device=place))
     words = torch.zeros(len(photos) * beam, 1, dtype=torch.long, device=place)
     totals = torch.tensor([0.0] + [-torch.inf] * (beam - 1), device=place).repeat(len(photos), 1)
