@@ -8,7 +8,6 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import TypeVar, Unpack
 
@@ -41,12 +40,14 @@ from seesay.retrieval.store import INDEX_FILE, Store
 from seesay.retrieval.terms import Example, Terms
 from seesay.retrieval.update import Progress, update_index
 from seesay.retrieval.upkeep import describe, forget_folder
+from seesay.runtime.batches import in_batches, one_ahead
+from seesay.runtime.device import core_count
 from seesay.runtime.threads import small_products_on_one_thread
 
 log = logging.getLogger(__name__)
 Item = TypeVar("Item")
 
-_BATCH = 128
+_BATCH, _QUERIES_A_CORE = 128, 8
 
 
 class Seesay:
@@ -170,12 +171,14 @@ class Seesay:
         library, wanted = self._open_library(), self._within(folder, dates)
         added, subtracted = (tuple(self._read(texts, "query")) for texts in (plus, minus))
 
-        def search_batch(batch: list[str]) -> list[SearchResult]:
+        def read_batch(batch: list[str]) -> list[Terms]:
             read = iter(self._read([text for text in batch if not checks.is_blank(text)], "query"))
-            terms = [Terms(None if checks.is_blank(text) else next(read), example, added, subtracted) for text in batch]
-            return library.search(self.model.aligner, terms, k, score, wanted=wanted)
+            return [Terms(None if checks.is_blank(text) else next(read), example, added, subtracted) for text in batch]
 
-        return (result for batch in _batches(queries) for result in search_batch(batch))
+        batches = one_ahead(read_batch, list(in_batches(queries, _QUERIES_A_CORE * core_count())))
+        return (
+            hits for terms in batches for hits in library.search(self.model.aligner, terms, k, score, wanted=wanted)
+        )
 
     def match(self, photo: PathLike, sentences: Sequence[str], k: int = 10, score: Score = "blend") -> MatchResult:
         """The `k` sentences that fit the photo best."""
@@ -197,7 +200,7 @@ class Seesay:
         self, pairs: Iterable[tuple[PathLike, str]], beta: float | None = None
     ) -> Iterator[Alignment | Failure]:
         checks.check_beta(beta)
-        for batch in _batches(pairs):
+        for batch in in_batches(pairs, _BATCH):
             paths = list(dict.fromkeys(as_path(path) for path, _ in batch))
             photos = dict(zip(paths, self._regions(paths), strict=True))
             problems = [
@@ -252,7 +255,7 @@ class Seesay:
         texts = [checks.cut_to_limit(sentence, "sentence") for sentence in distinct]
         index, device = None, self.model.device
         with ExitStack() as opened:
-            for batch in _batches(zip(paths, self._regions(paths), strict=True)):
+            for batch in in_batches(zip(paths, self._regions(paths), strict=True), _BATCH):
                 rankings = []
                 if codes := [photo["codes"] for _, photo in batch if not isinstance(photo, PhotoError)]:
                     index = index or opened.enter_context(sentence_index(texts, self.model.aligner, score, device))
@@ -277,7 +280,7 @@ class Seesay:
         changes = checks.checked_wording(wording)
         self.model.part("captioner")
         found = self._regions(paths) if box is None else self.model.detector.detect_with_box(paths, box)
-        for batch in _batches(zip(paths, found, strict=True)):
+        for batch in in_batches(zip(paths, found, strict=True), _BATCH):
             photos = np.array([photo for _, photo in batch if not isinstance(photo, PhotoError)])
             written = []
             if len(photos):
@@ -325,11 +328,6 @@ class Seesay:
         with self._opening:
             self._library = self._library or Library(store, detector)
             return self._library
-
-
-def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
-    remaining = iter(items)
-    return iter(lambda: list(islice(remaining, _BATCH)), [])
 
 
 def _only(results: Iterator[Item | Failure]) -> Item:

@@ -1,0 +1,27 @@
+"""Working through many inputs a batch at a time."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def in_batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    remaining = iter(items)
+    return iter(lambda: list(islice(remaining, size)), [])
+
+
+def one_ahead(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """`map`, with the next item worked on while the caller uses this one's result."""
+    if not items:
+        return
+    result = work(items[0])
+    with ThreadPoolExecutor(1) as worker:
+        for item in items[1:]:
+            coming = worker.submit(work, item)
+            yield result
+            result = coming.result()
+    yield result
