@@ -76,8 +76,8 @@ class Seesay:
             raise SeesayError(f"{folder}: {'not a folder' if root.exists() else 'no such folder'}")
         detector, store = self.model.detector, self._open_store(create=True)
         report = update_index(store, detector, root, progress, stop)
-        if report.added and not (stop and stop.is_set()):
-            self._open_library().prepare()
+        if not (stop and stop.is_set()):
+            self._open_library().prepare(lambda: self.model.aligner, stop)
         return report
 
     def info(self) -> IndexInfo:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import logging
-import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from functools import cache, lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,14 +18,14 @@ from seesay.detectors.detector import Detector
 from seesay.detectors.regions import Regions
 from seesay.errors import SeesayError
 from seesay.results import Hit, SearchResult, Snippet
+from seesay.retrieval import shortlist
 from seesay.retrieval.filters import EVERYTHING, Filter
 from seesay.retrieval.selection import Selection
+from seesay.retrieval.shortlist import Shortlist
+from seesay.retrieval.source import Source
 from seesay.retrieval.store import Store
 from seesay.retrieval.terms import Terms
 from seesay.runtime.threads import small_products_on_one_thread
-
-if TYPE_CHECKING:
-    from seesay.retrieval.shortlist import Shortlist
 
 log = logging.getLogger(__name__)
 
@@ -36,11 +35,20 @@ _MOST_SELECTIONS_KEPT = 32
 _MOST_LENGTHENING = 4
 _PHOTOS_A_READ = 2048
 _FEW_QUERIES = 32
+_COMPRESSED_LENGTHENING = 5
+_RESCORED_BEYOND_K = 2
 
 
 def shortlist_length(k: int, score: Score) -> int:
     # One vector stands for the alignment score less well than for the encoder's.
     return (30 + 2 * k) * (4 if score == "alignment" else 1)
+
+
+class _Found(NamedTuple):
+    ids: np.ndarray
+    traits: np.ndarray | None
+    is_exact: bool
+    """Compressed traits choose the best photos, but do not give their scores."""
 
 
 class Library:
@@ -53,7 +61,11 @@ class Library:
         self._turn = threading.Lock()
         self._selection = lru_cache(_MOST_SELECTIONS_KEPT)(partial(Selection, store))
         self._warn_once = cache(log.warning)
-        self._shortlists: dict[str, Shortlist] = {}
+        self._shortlists: dict[tuple[str, str], Shortlist] = {}
+        # `prepare` takes no turn, so it has selections of its own.
+        self._present = cache(partial(Selection, store, wanted=EVERYTHING))
+        self._preparing, self._opening = threading.Lock(), threading.Lock()
+        self._aligner = ""
         self._keys: dict[int, np.ndarray] = {}
         self._traits: dict[int, np.ndarray] = {}
 
@@ -72,65 +84,85 @@ class Library:
             encoded_by, allowed = self._best_covered(wanted)
             if not allowed.any():
                 return [SearchResult(terms.text, []) for terms in asked]
+            if self._aligner != aligner.part.fingerprint:
+                self._aligner, self._keys, self._traits = aligner.part.fingerprint, {}, {}
             with small_products_on_one_thread(device) if len(asked) < _FEW_QUERIES else nullcontext():
                 candidates = self._candidates(aligner, asked, k, score, encoded_by, allowed)
+            with small_products_on_one_thread(device):
                 pairs = zip(asked, candidates, strict=True)
-                return [self._rank(aligner, terms, ids, k, score, snippets, wanted) for terms, ids in pairs]
+                return [self._rank(aligner, terms, found, k, score, snippets, wanted) for terms, found in pairs]
 
-    def prepare(self) -> None:
-        """Compress a large library now, so that the first search does not have to."""
-        with self._turn, self._store.reading():
-            encoded_by, allowed = self._best_covered(EVERYTHING)
-            if np.count_nonzero(allowed) > _SCORE_ALL_UP_TO:
-                self._shortlist(encoded_by).prepare(allowed)
+    def prepare(self, aligner: Callable[[], Aligner], stop: threading.Event | None = None) -> None:
+        """Compress a large library now, so that the first search does not have to. Searches go on meanwhile."""
+        with self._preparing, self._store.reading():
+            encoded_by, present = self._most_covered(lambda detector: self._present(detector).allowed())
+            has_files = any(self._store.folder.glob("shortlist-*.segment"))
+            if np.count_nonzero(present) <= shortlist.EXACT_PHOTOS and not has_files:
+                return
+            try:
+                own = self._shortlist(aligner(), encoded_by)
+            except SeesayError:  # Indexing needs no aligner, and a search will say what is wrong with it.
+                return
+        own.prepare(present, stop)
 
     def _candidates(
         self, aligner: Aligner, asked: list[Terms], k: int, score: Score, encoded_by: str, allowed: np.ndarray
-    ) -> list[np.ndarray]:
-        photos, length = int(np.count_nonzero(allowed)), shortlist_length(k, score)
+    ) -> Iterable[_Found]:
+        photos = int(np.count_nonzero(allowed))
+        is_flat = photos <= shortlist.EXACT_PHOTOS
+        # The larger the library, the more photos crowd in just below the best.
+        length = shortlist_length(k, score) * (1 if is_flat else _COMPRESSED_LENGTHENING)
+        if is_flat and all(terms.count == 1 for terms in asked):
+            length = length * 3 // 5
         length *= min(_MOST_LENGTHENING, max(terms.count for terms in asked))
         if photos <= max(length, _SCORE_ALL_UP_TO):
-            return [np.flatnonzero(allowed)] * len(asked)
-        from seesay.retrieval.shortlist import EXACT_PHOTOS
+            return [_Found(np.flatnonzero(allowed), None, is_exact=True)] * len(asked)
+        probes = [terms.probe(aligner.blend, score) for terms in asked]
+        present = self._selection(encoded_by, EVERYTHING).allowed
+        found = self._shortlist(aligner, encoded_by).candidates(probes, length, allowed, present)
+        in_order = (each.take(np.argsort(each.ids)) for each in found)
+        return (_Found(each.ids, each.traits, is_flat) for each in in_order)
 
-        # The larger the library, the more photos crowd in just below the best.
-        length *= min(_MOST_LENGTHENING, math.ceil(photos / EXACT_PHOTOS))
-        vectors = np.stack([terms.one_vector(aligner.blend, score) for terms in asked])
-        vectors = vectors[:, : self._detector.encoder.width]
-        return self._shortlist(encoded_by).candidates(vectors, min(length, photos), allowed)
-
-    def _shortlist(self, encoded_by: str) -> Shortlist:
-        from seesay.retrieval.shortlist import Shortlist
-
-        store, name = self._store, self._store.shortlist_name(encoded_by)
-        if name not in self._shortlists:
-            self._shortlists = {
-                name: Shortlist(
-                    lambda: np.flatnonzero(self._selection(encoded_by, EVERYTHING).allowed()),
-                    lambda ids: store.regions(ids, self._detector.record)["codes"],
-                    store.folder / f"{name}.npz",
-                    gpu=self._detector.encoder.device.startswith("cuda"),
-                )
-            }
-        return self._shortlists[name]
+    def _shortlist(self, aligner: Aligner, encoded_by: str) -> Shortlist:
+        name = self._store.shortlist_name(encoded_by)
+        with self._opening:
+            if (key := (name, aligner.part.fingerprint)) not in self._shortlists:
+                source = Source(self._store, encoded_by, self._detector.record, aligner, name)
+                self._shortlists = {key: Shortlist(source, gpu=self._detector.encoder.device.startswith("cuda"))}
+            return self._shortlists[key]
 
     def _rank(
-        self, aligner: Aligner, terms: Terms, ids: np.ndarray, k: int, score: Score, snippets: bool, wanted: Filter
+        self, aligner: Aligner, terms: Terms, found: _Found, k: int, score: Score, snippets: bool, wanted: Filter
     ) -> SearchResult:
-        read = partial(self._store.regions, record=self._detector.record)
-        rated = []
-        for part in _parts(ids):
-            codes = read(part)["codes"]
-            rated.append(terms.rate(aligner.blend, codes, _kept(self._traits, aligner.traits, part, codes), score))
-        scores, weak = map(np.concatenate, zip(*rated, strict=True))
+        ids, read = found.ids, partial(self._store.regions, record=self._detector.record)
+        held = read(ids) if len(ids) <= _PHOTOS_A_READ else None
+
+        def records(rows: np.ndarray) -> Regions:
+            return read(ids[rows]) if held is None else held if len(rows) == len(held) else held[rows]
+
+        def rate(chosen: np.ndarray, traits: np.ndarray | None) -> Iterable[np.ndarray]:
+            rated = []
+            for rows in _parts(chosen):
+                codes = records(rows)["codes"]
+                own = _kept(self._traits, aligner.traits, ids[rows], codes) if traits is None else traits[rows]
+                rated.append(terms.rate(aligner.blend, codes, own, score))
+            return map(np.concatenate, zip(*rated, strict=True))
+
+        def best(scores: np.ndarray, count: int) -> np.ndarray:
+            return np.sort(np.argsort(-scores, kind="stable")[:count])
+
+        chosen = np.arange(len(ids))
+        scores, weak = rate(chosen, found.traits)
+        if not found.is_exact:
+            chosen = best(scores, k + _RESCORED_BEYOND_K)
+            scores, weak = rate(chosen, None)
         hits: list[Hit] = []
-        for rows in _parts(np.argsort(-scores, kind="stable")[:k]):
-            found = self._snippets(aligner, terms, ids[rows], read(ids[rows])) if snippets else [[] for _ in rows]
-            hits += (
-                Hit(path, float(scores[row]), bool(weak[row]), found[rank])
-                for rank, row in enumerate(rows)
-                for path in self._store.paths_of(int(ids[row]), wanted)
-            )
+        for places in _parts(best(scores, k)):
+            own = ids[rows := chosen[places]]
+            cut = self._snippets(aligner, terms, own, records(rows)) if snippets else [[] for _ in rows]
+            details = zip(scores[places].tolist(), weak[places].tolist(), cut, strict=True)
+            by_id = dict(zip(own.tolist(), details, strict=True))
+            hits += (Hit(path, *by_id[id_]) for id_, path in self._store.paths_of(own.tolist(), wanted))
         return SearchResult(terms.text, sorted(hits, key=lambda hit: (-hit.score, hit.path))[:k])
 
     def _snippets(self, aligner: Aligner, terms: Terms, ids: np.ndarray, photos: Regions) -> list[list[Snippet]]:
@@ -142,23 +174,27 @@ class Library:
                 snippets.append(terms.example.snippet(photo, len(terms.text)))
         return found
 
-    def _best_covered(self, wanted: Filter) -> tuple[str, np.ndarray]:
+    def _most_covered(self, photos_of: Callable[[str], np.ndarray]) -> tuple[str, np.ndarray]:
         """One detector's regions, never a mix: this model's, or an earlier one's on the same encoder while that
         covers more photos."""
         stored, own, encoder = self._store.detectors(), self._detector.fingerprint, self._detector.encoder.fingerprint
-        usable = [own, *(detector for detector in stored if stored[detector] == encoder)]
-        allowed = {detector: self._selection(detector, wanted).allowed() for detector in usable}
-        chosen = max(allowed, key=lambda detector: int(np.count_nonzero(allowed[detector])))
-        if chosen != own:
+        usable = dict.fromkeys([own, *(detector for detector in stored if stored[detector] == encoder)])
+        return max(((each, photos_of(each)) for each in usable), key=lambda pair: int(np.count_nonzero(pair[1])))
+
+    def _best_covered(self, wanted: Filter) -> tuple[str, np.ndarray]:
+        chosen, allowed = self._most_covered(lambda detector: self._selection(detector, wanted).allowed())
+        if chosen != self._detector.fingerprint:
             self._warn_once(
                 "These photos were indexed with another detector; run seesay index FOLDER for the best results."
             )
-        if not allowed[chosen].any() and any(self._selection(other, wanted).allowed().any() for other in stored):
+        if not allowed.any() and any(
+            self._selection(other, wanted).allowed().any() for other in self._store.detectors()
+        ):
             raise SeesayError(
                 f"the index in {self._store.folder} was made with another encoder; "
                 "run seesay index FOLDER with this model"
             )
-        return chosen, allowed[chosen]
+        return chosen, allowed
 
 
 def _kept(kept: dict[int, np.ndarray], compute: Callable, ids: np.ndarray, photos: np.ndarray) -> np.ndarray:

@@ -1,176 +1,131 @@
-"""FAISS narrows a library to the photos worth scoring in full, by their whole-photo and region vectors.
+"""Narrowing a library to the photos worth scoring in full, by their whole-photo and region vectors and their traits.
 
-Up to EXACT_PHOTOS are searched flat. More are searched in a compressed form that is kept in a file beside the
-index. The file is only a cache: photos that it lacks are searched flat until there are enough to add.
+Up to EXACT_PHOTOS are searched flat. More are searched in compressed segments, which are files beside the index.
+The files are only a cache: photos that they lack are searched flat until there are enough for another.
 """
 
-import zipfile
-from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
+from __future__ import annotations
 
-import faiss
+import threading
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from seesay.detectors.regions import BOXES
-from seesay.locations import replacing
-from seesay.progress import progress_bar
+from seesay.retrieval.array_file import ArrayFile, discard
+from seesay.retrieval.estimate import Candidates, Probe
+from seesay.retrieval.flat import FlatShelf
+from seesay.retrieval.source import Source, marked
+
+if TYPE_CHECKING:
+    from seesay.retrieval.segments import Segments
 
 EXACT_PHOTOS = 1200
-GPU_MOST_NEIGHBOURS = 2048
-_REGIONS_A_PHOTO = 3
-"""Region hits asked for, for each photo wanted: one photo's regions often come up together."""
-_PHOTOS_A_BATCH = 1024
-
-ReadCodes = Callable[[np.ndarray], np.ndarray]
-"""From ids to codes (photos, regions, width)."""
+_MOST_MERGED_BY_A_SEARCH = 8192
+_TRAITS_WORTH_SAVING = 128
+_TRAITS_FILE = "flat.traits"
+_SECONDS_BETWEEN_LOOKS = 0.1
 
 
 class Shortlist:
-    """`allowed` says, for every id up to the newest, whether to search it. It may differ with each search."""
+    """Masks such as `allowed` have a place for every id up to the newest. One thread may `prepare` while another
+    searches."""
 
-    def __init__(self, everything: Callable[[], np.ndarray], read: ReadCodes, file: Path, gpu: bool) -> None:
-        """`everything` gives all the index's ids as they are now, which the file covers."""
-        self._everything, self._read, self._file, self._gpu = everything, read, file, gpu
-        self._compressed: _Shelf | None = None
-        self._flat: _Shelf | None = None
+    def __init__(self, source: Source, gpu: bool) -> None:
+        self._source, self._gpu = source, gpu
+        self._flat: FlatShelf | None = None
+        self._unsaved_traits = 0
+        self._opened: Segments | None = None
+        self._building, self._opening = threading.Lock(), threading.Lock()
 
-    def prepare(self, allowed: np.ndarray) -> None:
-        """Bring the file up to date, if the library is large enough to have one."""
-        if np.count_nonzero(allowed) > EXACT_PHOTOS:
-            self._compressed = _up_to_date(self._compressed, self._file, self._everything(), self._read)
+    def prepare(self, present: np.ndarray, stop: threading.Event | None = None) -> None:
+        """Bring the files up to date with the library's photos."""
+        while not self._building.acquire(timeout=_SECONDS_BETWEEN_LOOKS):
+            if stop and stop.is_set():
+                return
+        try:
+            lacking = np.flatnonzero(present)
+            if len(lacking) > EXACT_PHOTOS:
+                from seesay.retrieval.segments import MOST_PHOTOS
 
-    def candidates(self, vectors: np.ndarray, count: int, allowed: np.ndarray) -> list[np.ndarray]:
-        """For each query vector, sorted ids: the `count` best photos, and those with the best regions."""
-        found, rest = [], allowed
-        if np.count_nonzero(allowed) > EXACT_PHOTOS:
-            compressed = self._compressed_shelf(allowed)
-            found += compressed.search(vectors, count, allowed)
-            rest = compressed.lacking(allowed)
-        if rest.any():
-            flat = self._flat_shelf(rest)
-            found += flat.search(vectors, count, rest)
-        return [np.unique(np.concatenate(per_query)) for per_query in zip(*found, strict=True)]
+                self._segments.update(present, EXACT_PHOTOS, MOST_PHOTOS, stop)
+                lacking = self._segments.cover(present)[1]
+            else:
+                for file in self._source.files(".segment"):
+                    discard(file)
+            if not len(lacking):
+                discard(self._source.path(_TRAITS_FILE))
+        finally:
+            self._building.release()
 
-    def _compressed_shelf(self, allowed: np.ndarray) -> "_Shelf":
-        if self._compressed is None:
-            self._compressed = _up_to_date(None, self._file, self._everything(), self._read)
-        if np.count_nonzero(lacking := self._compressed.lacking(allowed)) > EXACT_PHOTOS:
-            self._compressed.add(np.flatnonzero(lacking), self._read)
-        return self._compressed
+    def candidates(
+        self, probes: Sequence[Probe], count: int, allowed: np.ndarray, present: Callable[[], np.ndarray]
+    ) -> list[Candidates]:
+        """For each probe, the `count` best allowed photos or a few more. Their traits are exact only if no more
+        than EXACT_PHOTOS are allowed. `present` gives the photos that the files should cover."""
+        if np.count_nonzero(allowed) <= EXACT_PHOTOS:
+            return self._search_flat(probes, count, np.flatnonzero(allowed), len(allowed))
+        from seesay.retrieval.segment import search_segments
 
-    def _flat_shelf(self, wanted: np.ndarray) -> "_Shelf":
-        lacking = np.flatnonzero(self._flat.lacking(wanted) if self._flat else wanted)
-        if self._flat is None or len(self._flat.ids) + len(lacking) > 2 * EXACT_PHOTOS:
-            self._flat = _Shelf.flat(np.flatnonzero(wanted), self._read)
+        shares, lacking = self._segments.cover(allowed)
+        if len(lacking) > EXACT_PHOTOS and self._building.acquire(blocking=False):
+            try:
+                self._segments.update(present(), EXACT_PHOTOS, _MOST_MERGED_BY_A_SEARCH)
+            finally:
+                self._building.release()
+            shares, lacking = self._segments.cover(allowed)
+        found = [search_segments(shares, probes, count, self._typical_scale)] if shares else []
+        if len(lacking) > EXACT_PHOTOS:
+            found.append(self._read_through(probes, count, lacking))
+            count *= 2
         elif len(lacking):
-            self._flat.add(lacking, self._read)
-        if self._gpu and len(lacking):
-            self._flat.copy_to_gpus()
-        return self._flat
+            found.append(self._search_flat(probes, count, lacking, len(allowed)))
+        return [Candidates.best_of(parts, count) for parts in zip(*found, strict=True)]
 
+    def _search_flat(self, probes: Sequence[Probe], count: int, ids: np.ndarray, newest: int) -> list[Candidates]:
+        wanted = np.zeros(newest, bool)
+        wanted[ids] = True
+        new = ids[np.isin(ids, self._flat.ids, invert=True)] if self._flat else ids
+        if self._flat is None or len(self._flat.ids) + len(new) > min(2 * EXACT_PHOTOS, 4 * len(ids)):
+            self._flat = FlatShelf(ids, *self._with_traits(ids), self._typical_scale, self._gpu)
+        elif len(new):
+            self._flat.add(new, *self._with_traits(new))
+        if self._unsaved_traits >= _TRAITS_WORTH_SAVING:
+            self._source.write(_TRAITS_FILE, {"ids": self._flat.ids, "traits": self._flat.traits})
+            self._unsaved_traits = 0
+        return self._flat.search(probes, count, marked(wanted, self._flat.ids))
 
-class _Shelf:
-    """Photo n is row n of `photos`, and BOXES rows from n * BOXES of `boxes`."""
+    def _with_traits(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Codes and traits. Those of a whole shelf would take a search command as long as its text does."""
+        codes, known = self._source.codes(ids), {}
+        if saved := ArrayFile.open(self._source.path(_TRAITS_FILE)):
+            known = dict(zip(saved.arrays["ids"].tolist(), saved.arrays["traits"], strict=True))
+        if new := [row for row, id_ in enumerate(ids.tolist()) if id_ not in known]:
+            known.update(zip(ids[new].tolist(), self._source.aligner.traits(codes[new]), strict=True))
+            self._unsaved_traits += len(new)
+        return codes, np.stack([known[id_] for id_ in ids.tolist()])
 
-    def __init__(self, ids: np.ndarray, photos: faiss.Index, boxes: faiss.Index) -> None:
-        self.ids, self.photos, self.boxes = ids, photos, boxes
-        self._on_gpu: list[faiss.Index | None] = [None, None]
-        self.unsaved = 0
+    def _read_through(self, probes: Sequence[Probe], count: int, ids: np.ndarray) -> list[Candidates]:
+        """For photos that another thread is still compressing. Traits are most of that work, so all get typical
+        ones until they are shortlisted."""
+        aligner, best = self._source.aligner, []
+        typical = aligner.traits(self._source.codes(ids[:: 1 + len(ids) // 32])).mean(0)
+        for part in np.array_split(ids, 1 + len(ids) // EXACT_PHOTOS):
+            traits = np.tile(typical, (len(part), 1))
+            shelf = FlatShelf(part, self._source.codes(part), traits, self._typical_scale, gpu=False)
+            found = [shelf.search(probes, count, np.ones(len(part), bool)), *best]
+            best = [[Candidates.best_of(parts, count) for parts in zip(*found, strict=True)]]
+        return [found._replace(traits=aligner.traits(self._source.codes(found.ids))) for found in best[0]]
 
-    @classmethod
-    def flat(cls, ids: np.ndarray, read: ReadCodes) -> "_Shelf":
-        width = read(ids[:1]).shape[-1]
-        shelf = cls(ids[:0], faiss.IndexFlatIP(width), faiss.IndexFlatIP(width))
-        shelf.add(ids, read)
-        return shelf
+    @property
+    def _typical_scale(self) -> float:
+        return self._source.aligner.blend.typical_scale
 
-    @classmethod
-    def compressed(cls, sample: np.ndarray) -> "_Shelf":
-        """Whole photos keep their 8 bits a dimension; boxes get one."""
-        width = sample.shape[-1]
-        photos = faiss.index_factory(width, "SQ8_direct_signed", faiss.METRIC_INNER_PRODUCT)
-        boxes = faiss.IndexPQFastScan(width, width // 4, 4, faiss.METRIC_INNER_PRODUCT)
-        boxes.pq.cp.min_points_per_centroid = 1
-        boxes.train(sample[:, 1:].reshape(-1, width).astype(np.float32))
-        return cls(np.empty(0, np.int64), photos, boxes)
+    @property
+    def _segments(self) -> Segments:
+        # Made late, so that a small library's search does not import FAISS.
+        from seesay.retrieval.segments import Segments
 
-    def copy_to_gpus(self) -> None:
-        if faiss.get_num_gpus():
-            self._on_gpu = [faiss.index_cpu_to_all_gpus(index) for index in (self.photos, self.boxes)]
-
-    def add(self, ids: np.ndarray, read: ReadCodes) -> None:
-        for start in progress_bar("Preparing the index for search", range(0, len(ids), _PHOTOS_A_BATCH)):
-            codes = read(batch := ids[start : start + _PHOTOS_A_BATCH])
-            self.photos.add(codes[:, 0].astype(np.float32))
-            self.boxes.add(codes[:, 1:].astype(np.float32).reshape(-1, codes.shape[-1]))
-            self.ids = np.concatenate([self.ids, batch])
-            self.unsaved += len(batch)
-
-    def lacking(self, wanted: np.ndarray) -> np.ndarray:
-        lacking = wanted.copy()
-        lacking[self.ids[self.ids < len(wanted)]] = False
-        return lacking
-
-    def search(self, vectors: np.ndarray, count: int, wanted: np.ndarray) -> list[list[np.ndarray]]:
-        # A file that another process wrote may have ids that are newer than this view of the index.
-        allowed = wanted.take(self.ids, mode="clip") & (self.ids < len(wanted))
-        if not allowed.any():
-            return []
-        kinds = zip(
-            (self.photos, self.boxes),
-            self._on_gpu,
-            (1, BOXES),
-            (count, count * _REGIONS_A_PHOTO),
-            strict=True,
-        )
-        return [
-            [self.ids[rows] for rows in _nearest_allowed(index, on_gpu, vectors, hits, rows_a_photo, allowed)]
-            for index, on_gpu, rows_a_photo, hits in kinds
-        ]
-
-
-def _nearest_allowed(
-    index: faiss.Index,
-    on_gpu: faiss.Index | None,
-    vectors: np.ndarray,
-    hits: int,
-    rows_a_photo: int,
-    allowed: np.ndarray,
-) -> list[np.ndarray]:
-    """The photos of each vector's best `hits` allowed rows. Filters here, since a GPU ignores FAISS's selectors."""
-    asked = int(hits / max(allowed.mean(), 1e-9))
-    while True:
-        asked = min(asked, index.ntotal)
-        searched = on_gpu if on_gpu is not None and asked <= GPU_MOST_NEIGHBOURS else index
-        photos = (rows[rows >= 0] // rows_a_photo for rows in searched.search(vectors, asked)[1])
-        found = [rows[allowed[rows]][:hits] for rows in photos]
-        if asked == index.ntotal or min(map(len, found)) == hits:
-            return found
-        asked *= 4
-
-
-def _up_to_date(shelf: _Shelf | None, file: Path, ids: np.ndarray, read: ReadCodes) -> _Shelf:
-    shelf = shelf or _load(file)
-    if shelf is None or len(np.setxor1d(ids, shelf.ids, assume_unique=True)) > len(shelf.ids):
-        shelf = _Shelf.compressed(read(ids[np.linspace(0, len(ids) - 1, 256).astype(int)]))
-    missing = np.setdiff1d(ids, shelf.ids, assume_unique=True)
-    if len(missing) + shelf.unsaved > min(EXACT_PHOTOS, len(shelf.ids)):
-        shelf.add(missing, read)
-        shelf.unsaved = 0
-        with suppress(OSError), replacing(file) as scratch:
-            np.savez(
-                scratch,
-                ids=shelf.ids,
-                photos=faiss.serialize_index(shelf.photos),
-                boxes=faiss.serialize_index(shelf.boxes),
-            )
-    return shelf
-
-
-def _load(file: Path) -> _Shelf | None:
-    try:
-        with np.load(file) as arrays:
-            return _Shelf(arrays["ids"], *(faiss.deserialize_index(arrays[name]) for name in ("photos", "boxes")))
-    except (OSError, ValueError, KeyError, EOFError, RuntimeError, zipfile.BadZipFile):
-        return None
+        with self._opening:
+            self._opened = self._opened or Segments(self._source)
+            return self._opened

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Literal
@@ -25,6 +25,7 @@ Folders = Literal["roots", "mounts"]
 
 _LARGEST_INTEGER = 2**63 - 1
 _PHOTOS_WORTH_SORTING = 20_000
+_IDS_A_QUERY = 512
 _REGIONS = "JOIN regions ON regions.content = photos.content AND detector = ?"
 
 
@@ -174,14 +175,16 @@ class Store(Database):
         return self._ids(touched, change), self._ids(passing, change, detector, *bounds)
 
     def regions(self, ids: Sequence[int] | np.ndarray, record: np.dtype) -> Regions:
-        blobs = (self.value("SELECT record FROM regions WHERE id = ?", int(id_)) for id_ in ids)
-        return np.frombuffer(bytearray().join(blobs), record)
+        wanted = np.asarray(ids, np.int64).tolist()
+        blobs = dict(self._for_ids("SELECT id, record FROM regions WHERE id IN ({})", wanted))
+        return np.frombuffer(bytearray().join(blobs[id_] for id_ in wanted), record)
 
-    def paths_of(self, region_id: int, wanted: Filter) -> list[str]:
+    def paths_of(self, region_ids: list[int], wanted: Filter) -> list[tuple[int, str]]:
+        """Each file that passes and has one of these records, with the record's id."""
         passes, bounds = _condition(wanted)
         photos = "photos INDEXED BY photos_by_content USING (content)"
-        query = f"SELECT path FROM regions CROSS JOIN {photos} WHERE regions.id = ? AND {passes}"
-        return self._paths(query, region_id, *bounds)
+        query = f"SELECT regions.id, path FROM regions CROSS JOIN {photos} WHERE regions.id IN ({{}}) AND {passes}"
+        return [(id_, os.fsdecode(path)) for id_, path in self._for_ids(query, region_ids, *bounds)]
 
     def id_if_current(self, file: PhotoFile, detector: str) -> int | None:
         query = f"SELECT regions.id FROM photos {_REGIONS} WHERE path = ? AND size = ? AND mtime_ns = ?"
@@ -232,6 +235,11 @@ class Store(Database):
         first, end = _path_range(folder)
         below = self.value("SELECT 1 FROM photos WHERE path < ?", first)
         return bool(below or self.value("SELECT 1 FROM photos WHERE path >= ?", end))
+
+    def _for_ids(self, query: str, ids: list[int], *parameters: object) -> Iterator[tuple]:
+        for start in range(0, len(ids), _IDS_A_QUERY):
+            some = ids[start : start + _IDS_A_QUERY]
+            yield from self.execute(query.format(",".join("?" * len(some))), *some, *parameters)
 
     def _paths(self, query: str, *parameters: object) -> list[str]:
         return [os.fsdecode(path) for path in self.column(query, *parameters)]

@@ -10,6 +10,7 @@ import numpy as np
 from seesay.align.scoring import Blend, Query, Score
 from seesay.detectors.regions import decode_vectors, pixel_box, to_code_space
 from seesay.results import Snippet
+from seesay.retrieval.estimate import Probe
 
 _MINUS_WEIGHT = 0.5
 """At full weight, "dog" minus "black dog" would leave little of the dog."""
@@ -32,10 +33,12 @@ class Example(NamedTuple):
     def cosines(self, codes: np.ndarray) -> np.ndarray:
         return np.einsum("...w,w->...", codes, self.vector.astype(np.float32))
 
-    def likeness(self, codes: np.ndarray, score: Score) -> np.ndarray:
+    def share_of_whole(self, score: Score) -> float:
         """A box is compared with each photo's best region. For a whole photo, the whole counts as much."""
-        cosines = self.cosines(codes)
-        share_of_whole = 1 if score == "photo" else 0.5 if self.is_whole else 0
+        return 1 if score == "photo" else 0.5 if self.is_whole else 0
+
+    def likeness(self, codes: np.ndarray, score: Score) -> np.ndarray:
+        cosines, share_of_whole = self.cosines(codes), self.share_of_whole(score)
         return share_of_whole * cosines[:, 0] + (1 - share_of_whole) * cosines.max(1)
 
     def snippet(self, photo: np.void, at: int) -> Snippet:
@@ -60,15 +63,12 @@ class Terms:
     def count(self) -> int:
         return len(self._texts) + (self.example is not None)
 
-    def one_vector(self, blend: Blend, score: Score) -> np.ndarray:
-        """As `Blend.one_vector`. With no text it is only as wide as a code."""
-        vectors = [
-            weight * blend.one_vector(text, score) for text, weight in zip(self._texts, self._weights, strict=True)
-        ]
+    def probe(self, blend: Blend, score: Score) -> Probe:
+        probes, weights = [Probe.of_text(text, blend, score) for text in self._texts], self._weights.tolist()
         if self.example:
-            rest = len(vectors[0]) - len(self.example.vector) if vectors else 0
-            vectors.append(np.pad(self.example.vector * _TO_TEXT_SCALE, (0, rest)))
-        return np.array(vectors, np.float32).sum(0)
+            probes.append(Probe.of_picture(self.example.vector, self.example.share_of_whole(score)))
+            weights.append(_TO_TEXT_SCALE)
+        return Probe.sum(probes, weights)
 
     def rate(self, blend: Blend, codes: np.ndarray, traits: np.ndarray, score: Score) -> tuple[np.ndarray, np.ndarray]:
         """Each photo's score, and whether it is a weak hit for any wanted term."""
