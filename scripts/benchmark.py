@@ -8,6 +8,8 @@ scale    every command and API call on libraries of 10, 1,000 and 10,000 photos
 kills    100 kills of the indexer at random moments, with the index checked after each
 serving  the web server under 16 clients for a minute during indexing, and what it adds to a warm query
 bookkeeping  rescans, filters and commits in an index of a million empty records
+large    recall, time and memory of the compressed shortlist on all real photos, and on 100,000 and a million
+         synthetic ones; it needs 20 GB of temporary disk
 
 The GPU's half is `make test-gpu`.
 """

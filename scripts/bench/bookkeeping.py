@@ -3,12 +3,12 @@
 import sys
 from collections.abc import Callable
 from contextlib import closing
-from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from bench.synthetic import PHOTOS_A_FOLDER, date_taken, photo_path
 from bench.timing import print_table, run_command, seconds
 from seesay import Seesay
 from seesay.data.cache import content_key
@@ -17,22 +17,22 @@ from seesay.retrieval.filters import EVERYTHING, Filter
 from seesay.retrieval.selection import Selection
 from seesay.retrieval.store import Store
 
-_FILES, _ROWS, _PHOTOS_A_FOLDER = 100_000, 1_000_000, 200
+_FILES, _ROWS = 100_000, 1_000_000
 
 
 def run(data: Path, scratch: Path) -> None:
     real, other = scratch.resolve() / "real", scratch.resolve() / "other"
     for number in range(_FILES):
-        if not number % _PHOTOS_A_FOLDER:
-            _path(real, number).parent.mkdir(parents=True)
-        _path(real, number).touch()
+        if not number % PHOTOS_A_FOLDER:
+            photo_path(real, number).parent.mkdir(parents=True)
+        photo_path(real, number).touch()
     with Seesay(index=scratch / "index", device="cpu") as app, closing(Store(app.index_folder, True)) as store:
         detector = app.model.detector
 
         def put(number: int, file: PhotoFile | None = None) -> None:
-            file, content = file or PhotoFile(str(_path(other, number)), 0, 0), content_key(str(number))
+            file, content = file or PhotoFile(str(photo_path(other, number)), 0, 0), content_key(str(number))
             store.put_regions(content, detector.fingerprint, detector.encoder.fingerprint, np.void(0))
-            store.put_photo(file, content, datetime(2005, 1, 1) + timedelta(minutes=10 * number))
+            store.put_photo(file, content, date_taken(number))
 
         with store.writing():
             for number, file in enumerate(find_photos(real).photos):
@@ -67,10 +67,6 @@ def _jobs(app: Seesay, store: Store, folder: Path, put: Callable[[int], None]) -
         **{f"Selecting {name}, after that": work for name, work in selects.items()},
         "`photos()`": app.photos,
         "`photos(folder)`, the oldest tenth": partial(app.photos, folder),
-        "`photo_id` and `photo_path`": lambda: app.photo_path(app.photo_id(_path(folder, 0)) or ""),
+        "`photo_id` and `photo_path`": lambda: app.photo_path(app.photo_id(photo_path(folder, 0)) or ""),
         "`info()`": app.info,
     }
-
-
-def _path(root: Path, number: int) -> Path:
-    return root / f"album {number // _PHOTOS_A_FOLDER:04}" / f"IMG_{number:07}.jpg"

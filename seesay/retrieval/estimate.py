@@ -8,9 +8,6 @@ import numpy as np
 from seesay.align.scoring import Blend, Query, Score
 from seesay.detectors.regions import BOXES, REGIONS
 
-_BOX_TRUST = 0.8
-"""A box that beats the whole photo for the sum of the words seldom does so for every one of them."""
-
 
 class Probe(NamedTuple):
     """What a query asks of a shortlist. Probes add as their scores do."""
@@ -95,7 +92,7 @@ def estimate(
     np.maximum.at(best, hits.photos, (boxes + probe.region @ centre + probe.offsets[1]).astype(best.dtype))
 
     rest = traits[:, REGIONS:] @ probe.for_summaries(width + traits.shape[1] - REGIONS)[width:]
-    return summary + rest + rescaling + (_BOX_TRUST if probe.words.any() else 1) * (best - whole)
+    return summary + rest + rescaling + best - whole
 
 
 def highest(values: np.ndarray, count: int) -> np.ndarray:

@@ -187,9 +187,8 @@ class Library:
             self._warn_once(
                 "These photos were indexed with another detector; run seesay index FOLDER for the best results."
             )
-        if not allowed.any() and any(
-            self._selection(other, wanted).allowed().any() for other in self._store.detectors()
-        ):
+        others = () if allowed.any() else self._store.detectors()
+        if any(self._selection(other, wanted).allowed().any() for other in others):
             raise SeesayError(
                 f"the index in {self._store.folder} was made with another encoder; "
                 "run seesay index FOLDER with this model"

@@ -21,9 +21,10 @@ from seesay.retrieval.estimate import (
     whole_products,
 )
 from seesay.retrieval.inverted import Lists, ListWriter, from_bytes, to_bytes
+from seesay.retrieval.source import marked
 from seesay.runtime.device import core_count
 
-BOXES_SCANNED = 1_200_000
+PHOTOS_SCANNED, BOXES_SCANNED = 400_000, 600_000
 _MOST_SCANNED_UNDER_A_FILTER = 4
 _PHOTOS_A_CANDIDATE, _BOXES_A_CANDIDATE = 8, 8
 _PHOTOS_A_LIST, _BOXES_A_LIST = 2048, 1200
@@ -38,14 +39,17 @@ class Segment:
     def __init__(self, file: ArrayFile) -> None:
         self.file, self.ids = file, file.arrays["ids"]
 
-    def scan(self, probe: Probe, count: int, share: float, wanted: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-        """The labels and products of the best summaries, then of the best boxes in `share` of them."""
+    def scan(self, probe: Probe, count: int, among: float, wanted: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The labels and products of the best summaries, then of the best boxes. The more photos that the search is
+        `among`, the smaller the share of each segment that it reads."""
         passing = None if wanted.all() else (-wanted.astype(np.int32)).view(np.uint8)
         summary = probe.for_summaries(len(self.file.arrays["photos mean"]))
-        return [
-            self._photos.search(summary, count * _PHOTOS_A_CANDIDATE, 1, passing),
-            self._boxes.search(probe.region, count * _BOXES_A_CANDIDATE, share, passing),
-        ]
+        summary = summary if summary.any() else summary + 1  # All photos tie, and any of them will do.
+        photos = self._photos.search(summary, count * _PHOTOS_A_CANDIDATE, PHOTOS_SCANNED / among, passing)
+        if len(photos[0]) < min(count, np.count_nonzero(wanted)):
+            photos = self._photos.search(summary, count * _PHOTOS_A_CANDIDATE, 1, passing)
+        boxes = self._boxes.search(probe.region, count * _BOXES_A_CANDIDATE, BOXES_SCANNED / BOXES / among, passing)
+        return [_only_wanted(*found, wanted) for found in (photos, boxes)]
 
     def judge(
         self, probe: Probe, photos: np.ndarray, boxes: np.ndarray, products: np.ndarray, typical_scale: float
@@ -74,10 +78,10 @@ def search_segments(
 ) -> list[Candidates]:
     """`wanted` has a place for each of a segment's `ids`."""
     held, passing = sum(map(len, wanted.values())), sum(map(np.count_nonzero, wanted.values()))
-    share = BOXES_SCANNED / BOXES / max(passing, held / _MOST_SCANNED_UNDER_A_FILTER)
+    among = max(passing, held / _MOST_SCANNED_UNDER_A_FILTER)
 
     def search(probe: Probe, for_each: Callable) -> Candidates:
-        scanned = for_each(lambda segment: segment.scan(probe, count, share, wanted[segment]), wanted)
+        scanned = for_each(lambda segment: segment.scan(probe, count, among, wanted[segment]), wanted)
         photos, boxes = zip(*scanned, strict=True)
         photos = _best_overall(photos, count * _PHOTOS_A_CANDIDATE)
         boxes = _best_overall(boxes, count * _BOXES_A_CANDIDATE)
@@ -90,6 +94,12 @@ def search_segments(
 
     with ThreadPoolExecutor(core_count(), initializer=partial(faiss.omp_set_num_threads, 1)) as threads:
         return [search(probe, threads.map) for probe in probes]
+
+
+def _only_wanted(labels: np.ndarray, products: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """All are, unless the disk has changed a label without a trace."""
+    sound = marked(wanted, labels // _LABELS_A_PHOTO) & (labels % _LABELS_A_PHOTO < REGIONS)
+    return labels[sound], products[sound]
 
 
 def _best_overall(found: Sequence[tuple[np.ndarray, np.ndarray]], count: int) -> list[tuple[np.ndarray, np.ndarray]]:

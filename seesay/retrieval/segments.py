@@ -48,8 +48,8 @@ class Segments:
             return self._last_cover[2]
 
     def update(self, present: np.ndarray, spare: int, largest: int, stop: threading.Event | None = None) -> None:
-        """Write segments of up to `largest` photos, unless no more than `spare` are without one. An interruption
-        loses only the segment in hand."""
+        """Write segments for the photos that have none, if those are more than `spare`, and merge or renew segments
+        of up to `largest` photos. An interruption loses only the segment in hand."""
         ids = _to_write(*self.cover(present), spare, largest)
         with progress_bar("Preparing the index for search", total=len(ids)) as bar:
 
@@ -69,7 +69,8 @@ class Segments:
     def _write(self, ids: np.ndarray, advance: Callable[[int], None]) -> None:
         source = self._source
         with source.store.reading():
-            if not len(ids := np.intersect1d(ids, source.store.region_ids(source.detector), assume_unique=True)):
+            ids = ids[np.isin(ids, source.store.region_ids(source.detector))]
+            if not len(ids) or source.is_abandoned():
                 return
             arrays = compress(ids, source.codes, source.aligner, self._likely_queries, advance)
         file = source.write(f"{time.time_ns():016x}{uuid.uuid4().hex[:8]}.segment", arrays)

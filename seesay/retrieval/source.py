@@ -32,6 +32,11 @@ class Source:
     def files(self, suffix: str = "") -> list[Path]:
         return list(self.store.folder.glob(self.path(f"*{suffix}").name))
 
+    def is_abandoned(self) -> bool:
+        """Whether a folder has been forgotten since."""
+        with self.store.reading():
+            return self.store.shortlist_name(self.detector) != self.name
+
     def write(self, ending: str, arrays: Mapping[str, np.ndarray]) -> ArrayFile:
         """It replaces the files of other aligners."""
         own = self.path("").name
@@ -39,9 +44,8 @@ class Source:
             if not file.name.startswith(own):
                 discard(file)
         written = ArrayFile.write(self.path(ending), arrays)
-        with self.store.reading():
-            if self.store.shortlist_name(self.detector) != self.name:  # A folder was forgotten meanwhile.
-                discard(self.path(ending))
+        if self.is_abandoned():
+            discard(self.path(ending))
         return written
 
 
