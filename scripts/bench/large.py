@@ -1,5 +1,6 @@
 """The shortlist against exact search: on real photos, and on synthetic ones up to a million."""
 
+import os
 import sys
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -23,7 +24,7 @@ from seesay.model import Model
 from seesay.results import SearchResult
 from seesay.retrieval import segment
 from seesay.retrieval.search import Library
-from seesay.retrieval.store import Store
+from seesay.retrieval.store import INDEX_FILE, Store
 
 _SMALL, _SYNTHETIC = 1_000, (100_000, 1_000_000)
 _CAPTIONS_A_SET = 50
@@ -102,12 +103,23 @@ def all_real(model: Model, real: Regions, queries: Queries, flickr: Dataset, coc
 
 
 def report(title: str, size: int, queries: Queries, best: dict[str, Best], folder: Path) -> None:
-    with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-        cells = fresh.submit(_one_at_a_time, queries, best, folder).result()
+    """Twice, in fresh processes. The first time the system has cached the shortlist but none of the records."""
     command = [sys.executable, "-m", "seesay", "search", "a dog on a beach", "--device", "cpu", "--index", folder]
-    cells["One search command"] = "{:.1f} s, {:.0f} MB".format(*run_command(command))
-    cells["On disk, a photo"] = f"{sum(file.stat().st_size for file in folder.iterdir()) / size / 1000:.2f} KB"
-    print_table([title, ""], cells.items())
+    for file in folder.glob("shortlist-*"):
+        file.read_bytes()
+    with (folder / INDEX_FILE).open("rb") as records:
+        os.fsync(records.fileno())
+        os.posix_fadvise(records.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    columns = []
+    for _ in range(2):
+        once = "{:.1f} s, {:.0f} MB".format(*run_command(command))
+        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+            columns.append(fresh.submit(_one_at_a_time, queries, best, folder).result() | {"One search command": once})
+    rows = [[name, *(column[name] for column in columns)] for name in columns[0]]
+    rows.append(
+        ["On disk, a photo", f"{sum(file.stat().st_size for file in folder.iterdir()) / size / 1000:.2f} KB", ""]
+    )
+    print_table([title, "Records on disk", "Records cached"], rows)
 
 
 def _one_at_a_time(queries: Queries, best: dict[str, Best], folder: Path) -> dict[str, str]:

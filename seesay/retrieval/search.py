@@ -19,7 +19,9 @@ from seesay.detectors.regions import Regions
 from seesay.errors import SeesayError
 from seesay.results import Hit, SearchResult, Snippet
 from seesay.retrieval import shortlist
+from seesay.retrieval.estimate import Candidates
 from seesay.retrieval.filters import EVERYTHING, Filter
+from seesay.retrieval.narrowing import narrow
 from seesay.retrieval.selection import Selection
 from seesay.retrieval.shortlist import Shortlist
 from seesay.retrieval.source import Source
@@ -35,7 +37,7 @@ _MOST_SELECTIONS_KEPT = 32
 _MOST_LENGTHENING = 4
 _PHOTOS_A_READ = 2048
 _FEW_QUERIES = 32
-_COMPRESSED_LENGTHENING = 5
+_COMPRESSED_LENGTHENING = 8
 _RESCORED_BEYOND_K = 2
 
 
@@ -47,8 +49,7 @@ def shortlist_length(k: int, score: Score) -> int:
 class _Found(NamedTuple):
     ids: np.ndarray
     traits: np.ndarray | None
-    is_exact: bool
-    """Compressed traits choose the best photos, but do not give their scores."""
+    """None where they have yet to be worked out."""
 
 
 class Library:
@@ -116,12 +117,21 @@ class Library:
             length = length * 3 // 5
         length *= min(_MOST_LENGTHENING, max(terms.count for terms in asked))
         if photos <= max(length, _SCORE_ALL_UP_TO):
-            return [_Found(np.flatnonzero(allowed), None, is_exact=True)] * len(asked)
+            return [_Found(np.flatnonzero(allowed), None)] * len(asked)
         probes = [terms.probe(aligner.blend, score) for terms in asked]
         present = self._selection(encoded_by, EVERYTHING).allowed
         found = self._shortlist(aligner, encoded_by).candidates(probes, length, allowed, present)
-        in_order = (each.take(np.argsort(each.ids)) for each in found)
-        return (_Found(each.ids, each.traits, is_flat) for each in in_order)
+        if is_flat:
+            return (_Found(each.ids, each.traits) for each in found)
+        return (self._narrowed(aligner, *pair, k, score) for pair in zip(asked, found, strict=True))
+
+    def _narrowed(self, aligner: Aligner, terms: Terms, found: Candidates, k: int, score: Score) -> _Found:
+        """Compressed traits choose the best photos, but do not give their scores."""
+
+        def rate(codes: np.ndarray, traits: np.ndarray) -> np.ndarray:
+            return terms.rate(aligner.blend, codes, traits, score)[0]
+
+        return _Found(narrow(found, k + _RESCORED_BEYOND_K, self._store, self._detector.record, rate), None)
 
     def _shortlist(self, aligner: Aligner, encoded_by: str) -> Shortlist:
         name = self._store.shortlist_name(encoded_by)
@@ -134,33 +144,21 @@ class Library:
     def _rank(
         self, aligner: Aligner, terms: Terms, found: _Found, k: int, score: Score, snippets: bool, wanted: Filter
     ) -> SearchResult:
-        ids, read = found.ids, partial(self._store.regions, record=self._detector.record)
-        held = read(ids) if len(ids) <= _PHOTOS_A_READ else None
-
-        def records(rows: np.ndarray) -> Regions:
-            return read(ids[rows]) if held is None else held if len(rows) == len(held) else held[rows]
-
-        def rate(chosen: np.ndarray, traits: np.ndarray | None) -> Iterable[np.ndarray]:
-            rated = []
-            for rows in _parts(chosen):
-                codes = records(rows)["codes"]
-                own = _kept(self._traits, aligner.traits, ids[rows], codes) if traits is None else traits[rows]
-                rated.append(terms.rate(aligner.blend, codes, own, score))
-            return map(np.concatenate, zip(*rated, strict=True))
-
-        def best(scores: np.ndarray, count: int) -> np.ndarray:
-            return np.sort(np.argsort(-scores, kind="stable")[:count])
-
-        chosen = np.arange(len(ids))
-        scores, weak = rate(chosen, found.traits)
-        if not found.is_exact:
-            chosen = best(scores, k + _RESCORED_BEYOND_K)
-            scores, weak = rate(chosen, None)
+        ids, read, rated = found.ids, partial(self._store.regions, record=self._detector.record), []
+        for rows in _parts(np.arange(len(ids))):
+            codes = (photos := read(ids[rows]))["codes"]
+            traits = (
+                _kept(self._traits, aligner.traits, ids[rows], codes) if found.traits is None else found.traits[rows]
+            )
+            rated.append(terms.rate(aligner.blend, codes, traits, score))
+        scores, weak = map(np.concatenate, zip(*rated, strict=True))
         hits: list[Hit] = []
-        for places in _parts(best(scores, k)):
-            own = ids[rows := chosen[places]]
-            cut = self._snippets(aligner, terms, own, records(rows)) if snippets else [[] for _ in rows]
-            details = zip(scores[places].tolist(), weak[places].tolist(), cut, strict=True)
+        for rows in _parts(np.lexsort((ids, -scores))[:k]):
+            own = ids[rows]
+            cut: list[list[Snippet]] = [[] for _ in rows]
+            if snippets:
+                cut = self._snippets(aligner, terms, own, photos[rows] if len(rated) == 1 else read(own))
+            details = zip(scores[rows].tolist(), weak[rows].tolist(), cut, strict=True)
             by_id = dict(zip(own.tolist(), details, strict=True))
             hits += (Hit(path, *by_id[id_]) for id_, path in self._store.paths_of(own.tolist(), wanted))
         return SearchResult(terms.text, sorted(hits, key=lambda hit: (-hit.score, hit.path))[:k])

@@ -67,8 +67,8 @@ class Terms:
         probes, weights = [Probe.of_text(text, blend, score) for text in self._texts], self._weights.tolist()
         if self.example:
             probes.append(Probe.of_picture(self.example.vector, self.example.share_of_whole(score)))
-            weights.append(_TO_TEXT_SCALE)
-        return Probe.sum(probes, weights)
+            weights.append(_TO_TEXT_SCALE if self._texts else 1)
+        return Probe.sum(probes, [weight / (self.count - len(self.minus)) for weight in weights])
 
     def rate(self, blend: Blend, codes: np.ndarray, traits: np.ndarray, score: Score) -> tuple[np.ndarray, np.ndarray]:
         """Each photo's score, and whether it is a weak hit for any wanted term."""
