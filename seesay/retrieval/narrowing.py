@@ -12,7 +12,8 @@ from seesay.detectors.regions import Regions
 from seesay.retrieval.estimate import Candidates, highest
 from seesay.retrieval.store import Store
 
-_PHOTOS_A_ROUND, _MOST_A_ROUND = 48, 2048
+_PHOTOS_A_ROUND, _MOST_A_ROUND = 64, 2048
+_CAUTION = 2.0
 _READERS = 8
 
 
@@ -20,14 +21,17 @@ def narrow(
     found: Candidates, count: int, store: Store, record: np.dtype, rate: Callable[[np.ndarray, np.ndarray], np.ndarray]
 ) -> np.ndarray:
     """The ids of the `count` best by `rate(codes, traits)`. It goes down the estimates until the next photo would
-    have to beat its own by more than any has so far."""
+    have to beat its own by well more than any has so far."""
     found, scores = found.take(np.argsort(-found.estimates)), np.empty(0, np.float32)
     step = min(max(_PHOTOS_A_ROUND, 2 * count), _MOST_A_ROUND)
     with ThreadPoolExecutor(_READERS) as readers:
         for start in range(0, len(found.ids), step):
             if start >= count:
-                surprise = (scores - found.estimates[:start]).max()
-                if found.estimates[start] + surprise < scores[highest(scores, count)].min():
+                errors = scores - found.estimates[:start]
+                if (
+                    found.estimates[start] + errors.max() + _CAUTION * errors.std()
+                    < scores[highest(scores, count)].min()
+                ):
                     break
             codes = _read_together(store, found.ids[start : start + step], record, readers)["codes"]
             scores = np.concatenate([scores, rate(codes, found.traits[start : start + step])])
