@@ -24,9 +24,9 @@ from seesay.retrieval.inverted import Lists, ListWriter, from_bytes, to_bytes
 from seesay.retrieval.source import marked
 from seesay.runtime.device import core_count
 
-PHOTOS_SCANNED, BOXES_SCANNED = 400_000, 600_000
+PHOTOS_SCANNED, BOXES_SCANNED = 500_000, 500_000
 _MOST_SCANNED_UNDER_A_FILTER = 4
-_PHOTOS_A_CANDIDATE, _BOXES_A_CANDIDATE = 4, 4
+_PHOTOS_A_CANDIDATE, _BOXES_A_CANDIDATE = 12, 4
 _PHOTOS_A_LIST, _BOXES_A_LIST = 2048, 1200
 _PHOTOS_A_BATCH, _PHOTOS_SAMPLED = 128, 4608
 _LABELS_A_PHOTO = 32
