@@ -1,5 +1,7 @@
 """Vectors at 64 bytes each in FAISS's fast-scan inverted lists, which are read from their file when first probed."""
 
+from typing import Any
+
 import faiss
 import numpy as np
 
@@ -26,7 +28,7 @@ class ListWriter:
         lists = max(1, min(lists, len(rows) // _ROWS_A_CENTROID))
         means = faiss.Kmeans(len(self._main), lists, niter=_ROUNDS, min_points_per_centroid=1)
         means.train(rows[:, self._main])
-        self._means = means.centroids
+        self._means = np.asarray(means.centroids)
         nearest = self._nearest(rows)
         centroids = np.zeros((lists, rows.shape[1]), np.float32)
         np.add.at(centroids, nearest, rows)
@@ -56,7 +58,7 @@ class ListWriter:
         sources = np.zeros(len(order) + padding.sum(), np.int64)
         sources[places] = order
         self._coder.add_sa_codes(codes[sources])
-        packed = faiss.IndexPQFastScan(self._coder, _BLOCK)
+        packed = faiss.IndexPQFastScan(self._coder, _BLOCK)  # type: ignore[arg-type]
         self._coder.reset()
         arrays = {
             "mean": self._mean,
@@ -92,7 +94,7 @@ class Lists:
         width, metric = self._projection.shape[1], faiss.METRIC_INNER_PRODUCT
         self._centroids = faiss.IndexFlatIP(width)
         self._centroids.add(from_bytes(own["centroids"], own["centroid steps"]))
-        self._index = faiss.IndexIVFPQFastScan(
+        self._index: Any = faiss.IndexIVFPQFastScan(
             self._centroids, width, len(padded), width // _DIMENSIONS_A_CODE, _BITS, metric, _BLOCK
         )
         faiss.copy_array_to_vector(own["codebook"].copy(), self._index.pq.centroids)
@@ -112,7 +114,7 @@ class Lists:
         for number in probed[self._unread[probed]].tolist():
             self._read(number)
         selector = None if passing is None else faiss.IDSelectorBitmap(len(passing), faiss.swig_ptr(passing))
-        settings = faiss.SearchParametersIVF(nprobe=len(probed), sel=selector)
+        settings = faiss.SearchParametersIVF(nprobe=len(probed), sel=selector)  # type: ignore[call-arg]
         (products,), (labels,) = self._index.search(query, min(count, int(self._sizes.sum())), params=settings)
         return labels[labels >= 0], products[labels >= 0] * length + vector @ self._mean
 
@@ -131,7 +133,7 @@ def to_bytes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A byte a value, and each column's lowest value and step."""
     lowest = values.min(0)
     step = (values.max(0) - lowest) / 255
-    return np.rint((values - lowest) / np.where(step, step, 1)).astype(np.uint8), np.float32([lowest, step])
+    return np.rint((values - lowest) / np.where(step, step, 1)).astype(np.uint8), np.array([lowest, step], np.float32)
 
 
 def from_bytes(stored: np.ndarray, steps: np.ndarray) -> np.ndarray:

@@ -46,7 +46,7 @@ class Segment:
         summary = probe.for_summaries(len(self.file.arrays["photos mean"]))
         summary = summary if summary.any() else summary + 1  # All photos tie, and any of them will do.
         photos = self._photos.search(summary, count * _PHOTOS_A_CANDIDATE, PHOTOS_SCANNED / among, passing)
-        if len(photos[0]) < min(count, np.count_nonzero(wanted)):
+        if len(photos[0]) < min(count, int(np.count_nonzero(wanted))):
             photos = self._photos.search(summary, count * _PHOTOS_A_CANDIDATE, 1, passing)
         boxes = self._boxes.search(probe.region, count * _BOXES_A_CANDIDATE, BOXES_SCANNED / BOXES / among, passing)
         return [_only_wanted(*found, wanted) for found in (photos, boxes)]
@@ -82,9 +82,9 @@ def search_segments(
 
     def search(probe: Probe, for_each: Callable) -> Candidates:
         scanned = for_each(lambda segment: segment.scan(probe, count, among, wanted[segment]), wanted)
-        photos, boxes = zip(*scanned, strict=True)
-        photos = _best_overall(photos, count * _PHOTOS_A_CANDIDATE)
-        boxes = _best_overall(boxes, count * _BOXES_A_CANDIDATE)
+        all_photos, all_boxes = zip(*scanned, strict=True)
+        photos = _best_overall(all_photos, count * _PHOTOS_A_CANDIDATE)
+        boxes = _best_overall(all_boxes, count * _BOXES_A_CANDIDATE)
 
         def judge(segment: Segment, photos: tuple, boxes: tuple) -> Candidates:
             judged = segment.judge(probe, photos[0], boxes[0], boxes[1], typical_scale)

@@ -108,7 +108,8 @@ class Shortlist:
     def _read_through(self, probes: Sequence[Probe], count: int, ids: np.ndarray) -> list[Candidates]:
         """For photos that another thread is still compressing. Traits are most of that work, so all get typical
         ones until they are shortlisted."""
-        aligner, best = self._source.aligner, []
+        aligner = self._source.aligner
+        best: list[list[Candidates]] = []
         typical = aligner.traits(self._source.codes(ids[:: 1 + len(ids) // 32])).mean(0)
         for part in np.array_split(ids, 1 + len(ids) // EXACT_PHOTOS):
             traits = np.tile(typical, (len(part), 1))
