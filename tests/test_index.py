@@ -181,12 +181,12 @@ def test_an_edit_with_a_rename_encodes_one_photo_and_keeps_no_old_versions(app, 
     assert stored_records(app) == 3
 
 
-def test_a_moved_root_names_the_photos_that_did_not_come_along(app, photos, caplog):
+def test_only_so_many_deleted_photos_keep_their_vectors(app, photos, monkeypatch):
+    monkeypatch.setattr(store, "SPARES_IN_ANY_INDEX", 1)
     app.index(photos)
-    (photos / "red-blue.jpg").unlink()
-    assert app.index(photos.rename(photos.with_name("moved"))).moved == 2
-    assert f"{photos} is gone, but the index keeps 1 of its photos" in caplog.text
-    assert app.forget(photos) == 1
+    for file in photos.glob("*.jpg"):
+        file.unlink()
+    assert (app.index(photos).removed, stored_records(app)) == (2, 2)
 
 
 def test_a_deleted_photo_s_vectors_go_after_a_month(app, photos, monkeypatch):

@@ -20,6 +20,8 @@ from seesay.retrieval.schema import CHANGES_KEPT, bring_up_to_date
 INDEX_FILE = "index.sqlite"
 SPARE_DAYS = 30
 """How long the vectors of a vanished photo are kept, in case it turns up in another folder."""
+SPARES_IN_ANY_INDEX = 500
+"""Beyond this many, or a tenth of the photos if that is more, the oldest go early."""
 
 Folders = Literal["roots", "mounts"]
 
@@ -199,7 +201,9 @@ class Store(Database):
         return self.execute("UPDATE spare SET until = 0 WHERE path >= ? AND path < ?", *_path_range(folder)).rowcount
 
     def remove_expired_spares(self, limit: int) -> int:
-        expired = self.column("SELECT content FROM spare WHERE until <= ? LIMIT ?", time.time(), limit)
+        kept = "SELECT content FROM spare WHERE until > ? ORDER BY until DESC LIMIT ?"
+        query = f"SELECT content FROM spare WHERE content NOT IN ({kept}) LIMIT ?"
+        expired = self.column(query, time.time(), max(SPARES_IN_ANY_INDEX, self.count() // 10), limit)
         for content in expired:
             self.execute("DELETE FROM regions WHERE content = ?", content)
             self.execute("DELETE FROM spare WHERE content = ?", content)
