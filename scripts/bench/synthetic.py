@@ -95,7 +95,7 @@ def exact_best(aligner: Aligner, queries: list[Query], real: Regions, mix: np.nd
                 np.maximum(most, table.take(rows, 0), out=most)
             region[step], alignment[step] = most[:, 0], most[:, 1:].sum(1)
         evidence = Evidence(tables[0, by_rank[0], 0], region, alignment, own_scene, commonness + query.scene[-1])
-        rows = np.argpartition(-blend.combine(blend.weights_for([query]), evidence)[0], _RESCORED)[:_RESCORED]
+        rows = np.argpartition(-blend.weights_for([query]).combine(evidence)[0], _RESCORED)[:_RESCORED]
         (scores,) = aligner.rate([query], mixed(real, mix[rows])["codes"]).scores
         best.append({int(rows[at]): float(scores[at]) for at in np.argsort(-scores)[:10]})
     return best

@@ -76,7 +76,8 @@ def _regions(study: Study, whole_captions: list[str]) -> list[list[str]]:
     detector, flickr = study.model.detector, study.flickr
     examples = flickr.examples[:_REGION_PHOTOS]
     tokens = PatchTokens(detector.encoder, [example.path for example in examples])
-    owners, references, records = [], [], []
+    owners, records = [], []
+    references: list[list[str]] = []
     for row, example in enumerate(examples):
         by_box = defaultdict(list)
         for sentence in example.grounded:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -84,7 +84,7 @@ class Aligner:
         """
         places = [np.flatnonzero(~q.familiar)[: _MOST_WORDS_LOOKED_UP * (len(q.words) > 1)] for q in queries]
         texts = list(dict.fromkeys(q.words[at].text for q, own in zip(queries, places, strict=True) for at in own))
-        encoded = to_code_space((encode or self.encoder.encode_sentences)(texts)) if texts else []
+        encoded: Iterable[np.ndarray] = to_code_space((encode or self.encoder.encode_sentences)(texts)) if texts else []
         vectors, meanings = dict(zip(texts, encoded, strict=True)), []
         for query, own in zip(queries, places, strict=True):
             meanings.append(np.tile(query.sentence_vector, (len(query.words), 1)))

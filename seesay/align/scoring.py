@@ -141,7 +141,7 @@ class Blend:
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Blend":
-        return cls(**config | {kind: Weights(**config[kind]) for kind in ("names", "sentences")})
+        return cls(Weights(**config["names"]), Weights(**config["sentences"]), config["typical_scale"])
 
     def rate(self, queries: Sequence[Query], codes: np.ndarray, traits: np.ndarray, score: Score = "blend") -> Rating:
         evidence, weights = weigh_evidence(queries, codes, traits), self.weights_for(queries)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from seesay.align.aligner import Aligner
-from seesay.data.words import CANNOT_END, join_words
+from seesay.data.words import ARTICLES, AUXILIARIES, CANNOT_END, LINKING_WORDS, join_words
 from seesay.detectors.regions import Regions
 from seesay.detectors.tensors import RegionTensors
 from seesay.generate.beam import Written, beam_search, sample
@@ -21,6 +21,9 @@ from seesay.runtime.device import torch_device
 
 SPECIAL_WORDS = ["<end>", "<unknown>"]
 _CANDIDATE_REGIONS = 10
+_REPETITION_PENALTY = 2.5
+"""Against "flowers and flowers". It leaves room for "a black dog and a white dog"."""
+_MAY_RECUR = ARTICLES | AUXILIARIES | LINKING_WORDS | {*SPECIAL_WORDS}
 _BEAMS_A_BATCH = {"cpu": 640, "cuda": 6144}
 
 
@@ -57,6 +60,8 @@ class Captioner:
         self.decoder, self.guide, self.words, self.decoding = decoder, guide, words, decoding
         self._device = decoder.word_bias.device
         self._cannot_end = torch.tensor([word in CANNOT_END for word in words], device=self._device)
+        penalties = [-_REPETITION_PENALTY * (word not in _MAY_RECUR) for word in words]
+        self._if_said_again = torch.tensor(penalties, device=self._device)
 
     @classmethod
     def load(cls, part: Part, aligner: Aligner) -> "Captioner":
@@ -119,8 +124,9 @@ class Captioner:
         def step(words: Tensor, parents: Tensor, live: Tensor) -> Tensor:
             nonlocal state
             context, state = decoder.advance(memory, shown, words[:, -1:], (state[0][:, parents], state[1][:, parents]))
-            unsaid_bonus = bonus[live // width].scatter_(1, words[live], 0)
-            return decoder.logits(context[live, 0]).log_softmax(-1).add_(unsaid_bonus)
+            said = words[live]
+            adjustment = bonus[live // width].scatter_(1, said, self._if_said_again[said])
+            return decoder.logits(context[live, 0]).log_softmax(-1).add_(adjustment)
 
         task = step, len(bonus), width, decoding.max_words, self._cannot_end
         if decoding.temperature:
