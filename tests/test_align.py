@@ -201,6 +201,14 @@ def test_a_snippet_does_not_end_on_a_word_that_leans_on_the_next():
     assert [sentence[span.start : span.end] for span in spans] == ["dog", "in grass"]
 
 
+def test_a_short_sentence_is_measured_from_a_sentence_s_level_and_is_no_weaker_for_it():
+    random = np.random.default_rng(0)
+    blend = Blend(*(Weights(alignment=0.01, typical_alignment=level, weak_below=0.1) for level in (10, 22)))
+    weights = blend.weights_for([random_query(random, words) for words in (2, 5, 8)])
+    assert weights.typical_alignment[:, 0].tolist() == [10, 22, 22]
+    assert weights.weak_below[:, 0] == pytest.approx([0.1, 0.1 - 0.01 * (22 - 16), 0.1])
+
+
 def test_names_sentences_and_unfamiliar_words_each_have_their_own_weak_level():
     random = np.random.default_rng(0)
     queries = [random_query(random, 1), random_query(random, 9), random_query(random, 1, familiar=False)]

@@ -60,9 +60,16 @@ def test_a_helmet_is_found_in_its_corner(shipped, samples):
     assert helmet.box == pytest.approx((285, 340, 510, 512), abs=30)
 
 
+def test_match_compares_texts_of_any_length_and_vocabulary(shipped, samples):
+    full = "A smiling woman in an orange space suit poses with a helmet in front of a flag"
+    texts = ["A", "a woman", "a woman is smiling", "xylophone", "一只猫", full]
+    assert shipped.match(samples / "astronaut.png", texts).results[0].sentence == full
+    assert shipped.match(samples / "chelsea.png", ["xylophone", "dog", "cat", "zxqv"]).results[0].sentence == "cat"
+
+
 def test_captions_name_the_subject(shipped, samples):
     assert "cat" in shipped.caption(samples / "chelsea.png").caption
-    assert "coffee" in shipped.caption(samples / "coffee.png").caption
+    assert "cup" in shipped.caption(samples / "coffee.png").caption
 
 
 def test_the_fast_encoder_keeps_the_vectors_and_tokens_of_transformers(shipped, samples):

@@ -6,7 +6,7 @@ import torch
 
 import seesay
 from seesay.model import Model
-from seesay.parts import load_part
+from seesay.parts import MODEL_FORMAT, load_part
 from seesay.training.loop import Task, fit
 from seesay.training.settings import LoopSettings, parse_settings
 from tests.conftest import TOY_SETTINGS
@@ -97,6 +97,6 @@ def test_a_model_from_a_newer_release_or_with_other_weights_is_refused(toy_model
     shutil.copy(folder / "detector.safetensors", folder / "aligner.safetensors")
     with pytest.raises(seesay.SeesayError, match="aligner is damaged"):
         load_part(folder, "aligner")
-    (folder / "detector.json").write_text(json.dumps({"format": 2}))
+    (folder / "detector.json").write_text(json.dumps({"format": MODEL_FORMAT + 1}))
     with pytest.raises(seesay.SeesayError, match="newer seesay"):
         Model(folder)

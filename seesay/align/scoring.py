@@ -71,6 +71,9 @@ class Evidence(NamedTuple):
     """How well the photo fits sentences about other photos, and the sentence other photos."""
 
 
+_NO_EVIDENCE = Evidence(*np.zeros(len(Evidence._fields), np.float32))
+
+
 def word_products(products: np.ndarray, offsets: np.ndarray, scales: np.ndarray) -> np.ndarray:
     """Turn codes' products with word vectors, (photos, regions, words), into joint ones, in place."""
     products[:, 0] += offsets[:, 0]
@@ -152,11 +155,17 @@ class Blend:
         """Each weight is a column with a row for each query."""
         lengths = np.array([[len(query.words)] for query in queries])
         shortness = np.interp(lengths, (_NAME_WORDS, _SENTENCE_WORDS), (1, 0))
-        mixed = shortness * self.names + (1 - shortness) * self.sentences
-        weights = Weights(*mixed.T[..., None].astype(np.float32))
+        mixed = Weights(*(shortness * self.names + (1 - shortness) * self.sentences).T[..., None].astype(np.float32))
         trust: Any = np.array([[query.familiar.mean() ** 2] for query in queries], np.float32)
-        weak_below = trust * weights.weak_below + (1 - trust) * weights.weak_below_faded
-        return weights._replace(alignment=trust * weights.alignment, weak_below=weak_below)
+        weak_below = trust * mixed.weak_below + (1 - trust) * mixed.weak_below_faded
+        mixed = mixed._replace(alignment=trust * mixed.alignment)
+        # A short sentence aligns as well as a long one. Measured from a name's lower level, it would win `match`.
+        typicals: dict[str, Any] = {
+            name: np.where(shortness == 1, *(np.float32(getattr(kind, name)) for kind in (self.names, self.sentences)))
+            for name in ("typical_alignment", "typical_scene")
+        }
+        weights = mixed._replace(**typicals)
+        return weights._replace(weak_below=weak_below + weights.combine(_NO_EVIDENCE) - mixed.combine(_NO_EVIDENCE))
 
     def one_vector(self, query: Query, score: Score = "blend") -> np.ndarray:
         """Scores a photo's `summaries` row as if every word had chosen the whole photo. Its first part, as wide as
@@ -166,5 +175,6 @@ class Blend:
             own = Weights(*np.ravel(self.weights_for([query])))
         words = own.alignment * self.typical_scale
         for_code = (score != "alignment") * query.sentence_vector + words * query.word_vectors.sum(0)
-        constant = own.combine(Evidence(0, 0, self.typical_scale * query.word_offsets[:, 0].sum(), 0, query.scene[-1]))  # type: ignore[arg-type]
+        offset = self.typical_scale * query.word_offsets[:, 0].sum()
+        constant = own.combine(_NO_EVIDENCE._replace(alignment=offset, commonness=query.scene[-1]))
         return np.hstack([for_code, own.scene * query.scene[:-1], -own.commonness, constant], dtype=np.float32)

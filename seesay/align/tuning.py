@@ -94,9 +94,11 @@ def _best_weights(trials: Sequence[Trial], called_weak: float = _RIGHT_HITS_CALL
         right = np.concatenate([first[np.isfinite(first)] for first in ranked])
         return round(float(np.quantile(right, share)), 4)
 
-    true_pairs = np.hstack([np.array(trial.evidence)[:, trial.relevant] for trial in trials])
-    typical = dict(zip(Evidence._fields, true_pairs.mean(1, dtype=float).round(3).tolist(), strict=True))
-    best = Weights(alignment=0.0, typical_alignment=typical["alignment"], typical_scene=typical["scene"])
+    def typical(kind: str) -> float:
+        of_best_right = (np.where(t.relevant, getattr(t.evidence, kind), -np.inf).max(1) for t in trials)
+        return round(float(np.concatenate(list(of_best_right)).mean()), 3)
+
+    best = Weights(alignment=0.0, typical_alignment=typical("alignment"), typical_scene=typical("scene"))
     for name, values in 2 * list(_CHOICES.items()):
         best = max((best._replace(**{name: value}) for value in values), key=merit)
     faded = weak_level(best._replace(alignment=0.0), _RIGHT_HITS_CALLED_WEAK)
