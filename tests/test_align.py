@@ -244,3 +244,9 @@ def test_ranking_measures_by_hand():
     assert recalls(ranks) == {"r@1": 50, "r@5": 100, "r@10": 100}
     (precision,) = average_precisions(np.array([[3, 2, 1]]), np.array([[True, False, True]]))
     assert precision == pytest.approx(100 * (1 + 2 / 3) / 2)
+
+
+def test_labels_matched_with_one_photo_after_another_are_encoded_once(app, photos, monkeypatch):
+    first = app.match(photos / "red-blue.jpg", ["red", "green"])
+    monkeypatch.setattr(app.model.encoder, "encode_sentences", None)
+    assert app.match(photos / "red-blue.jpg", ["red", "green"]) == first

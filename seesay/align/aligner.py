@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -40,6 +40,8 @@ class Aligner:
         self.blend = Blend.from_config(part.config["blend"])
         self.beta: float = part.config["beta"]
         self.word_features = WordFeatures(part.config["vocabulary"].split(), part.arrays["word2vec"], encoder)
+        self.read_again = lru_cache(4)(lambda sentences: self.read(sentences))
+        """`read`, for a tuple that is likely to come again, such as labels matched with one photo after another."""
 
     def read(self, sentences: Sequence[str], sentence_vectors: np.ndarray | None = None) -> list[Query]:
         """`sentence_vectors` are the encoder's, for a caller that has them already."""

@@ -31,7 +31,7 @@ _QUERIES_IN_MEMORY = 4096
 @contextmanager
 def sentence_index(texts: Sequence[str], aligner: Aligner, score: Score, device: str) -> Iterator[SentenceIndex]:
     if len(texts) < KEPT_FROM_SENTENCES:
-        yield SentenceIndex(aligner.read(texts), aligner.blend, score)
+        yield SentenceIndex(aligner.read_again(tuple(texts)), aligner.blend, score)
         return
     with closing(_Cache()) as cache:
         queries = _KeptQueries(texts, aligner, cache, f"{aligner.part.fingerprint} {device}")
