@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
@@ -17,6 +17,7 @@ from seesay.detectors.regions import Regions, pixel_box, region_record, to_code_
 from seesay.encoder.base import Encoder
 from seesay.parts import Part
 from seesay.results import Snippet
+from seesay.runtime.batches import in_batches
 from seesay.runtime.network import Blueprint, Network, fingerprint, load_network, to_numpy
 from seesay.runtime.threads import small_products_on_one_thread
 
@@ -71,10 +72,10 @@ class Aligner:
 
     def traits(self, codes: np.ndarray) -> np.ndarray:
         """(photos, traits): what scoring needs of each photo besides its codes. Worth keeping between queries."""
-        return _in_batches(self._photo_traits, codes)
+        return _for_photos(self._photo_traits, codes)
 
     def keys(self, photos: Regions) -> np.ndarray:
-        return _in_batches(self._region_keys, photos["codes"], photos["boxes"], photos["scores"])
+        return _for_photos(self._region_keys, photos["codes"], photos["boxes"], photos["scores"])
 
     def rate(self, queries: Sequence[Query], codes: np.ndarray, score: Score = "blend") -> Rating:
         return self.blend.rate(queries, codes, self.traits(codes), score)
@@ -86,7 +87,9 @@ class Aligner:
         """
         places = [np.flatnonzero(~q.familiar)[: _MOST_WORDS_LOOKED_UP * (len(q.words) > 1)] for q in queries]
         texts = list(dict.fromkeys(q.words[at].text for q, own in zip(queries, places, strict=True) for at in own))
-        encoded: Iterable[np.ndarray] = to_code_space((encode or self.encoder.encode_sentences)(texts)) if texts else []
+        # One sentence's words go singly, as it did: a batch would make the CPU's runtime load the tower again.
+        batches = in_batches(texts, 1 if len(queries) == 1 else _SENTENCES_A_BATCH)
+        encoded = [row for batch in batches for row in to_code_space((encode or self.encoder.encode_sentences)(batch))]
         vectors, meanings = dict(zip(texts, encoded, strict=True)), []
         for query, own in zip(queries, places, strict=True):
             meanings.append(np.tile(query.sentence_vector, (len(query.words), 1)))
@@ -163,7 +166,7 @@ class Aligner:
         return load_network(Blueprint(name, key, build, ragged_inputs=ragged_inputs), self.encoder.device)
 
 
-def _in_batches(network: Network, *fields: np.ndarray) -> np.ndarray:
+def _for_photos(network: Network, *fields: np.ndarray) -> np.ndarray:
     starts = range(0, len(fields[0]), _PHOTOS_A_BATCH)
     batches = ([field[None, at : at + _PHOTOS_A_BATCH].copy() for field in fields] for at in starts)
     return np.concatenate([to_numpy(network(*batch)[0])[0] for batch in batches])
