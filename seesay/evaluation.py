@@ -81,7 +81,7 @@ def photo_ranks(
         for row, photo in enumerate(photos):
             store.put_regions(b"%d" % row, model.detector.fingerprint, model.encoder.fingerprint, photo)
             store.put_photo(PhotoFile(str(row), 0, 0), b"%d" % row)
-        library = Library(store, model.detector, None)
+        library = Library(store, model.detector)
         batches = [queries[at : at + _QUERIES_A_BATCH] for at in range(0, len(queries), _QUERIES_A_BATCH)]
         found = [
             [int(hit.path) for hit in result.results]

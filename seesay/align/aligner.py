@@ -17,7 +17,7 @@ from seesay.detectors.regions import Regions, pixel_box, region_record, to_code_
 from seesay.encoder.base import Encoder
 from seesay.parts import Part
 from seesay.results import Snippet
-from seesay.runtime.batches import in_batches
+from seesay.runtime.batches import in_batches, in_slices
 from seesay.runtime.network import Blueprint, Network, fingerprint, load_network, to_numpy
 from seesay.runtime.threads import small_products_on_one_thread
 
@@ -167,6 +167,5 @@ class Aligner:
 
 
 def _for_photos(network: Network, *fields: np.ndarray) -> np.ndarray:
-    starts = range(0, len(fields[0]), _PHOTOS_A_BATCH)
-    batches = ([field[None, at : at + _PHOTOS_A_BATCH].copy() for field in fields] for at in starts)
-    return np.concatenate([to_numpy(network(*batch)[0])[0] for batch in batches])
+    batches = zip(*(in_slices(field, _PHOTOS_A_BATCH) for field in fields), strict=True)
+    return np.concatenate([to_numpy(network(*(part[None].copy() for part in batch))[0])[0] for batch in batches])

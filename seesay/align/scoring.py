@@ -103,9 +103,14 @@ def weigh_evidence(queries: Sequence[Query], codes: np.ndarray, traits: np.ndarr
     return Evidence(photo, region, alignment, scenes[:, :-1] @ traits[:, REGIONS:-1].T, scenes[:, -1:] + traits[:, -1])
 
 
+def summary_rows(wholes: np.ndarray, traits: np.ndarray) -> np.ndarray:
+    """`summaries` without the constant."""
+    return np.hstack([wholes, traits[:, REGIONS:]], dtype=np.float32)
+
+
 def summaries(codes: np.ndarray, traits: np.ndarray) -> np.ndarray:
     """For each photo, the row whose product with `Blend.one_vector` is close to its score."""
-    return np.hstack([codes[:, 0], traits[:, REGIONS:], np.ones((len(codes), 1))], dtype=np.float32)
+    return np.hstack([summary_rows(codes[:, 0], traits), np.ones((len(codes), 1))], dtype=np.float32)
 
 
 class Weights(NamedTuple):
@@ -167,12 +172,15 @@ class Blend:
         weights = mixed._replace(**typicals)
         return weights._replace(weak_below=weak_below + weights.combine(_NO_EVIDENCE) - mixed.combine(_NO_EVIDENCE))
 
+    def weights_of(self, query: Query, score: Score) -> Weights:
+        if score == "blend":
+            return Weights(*np.ravel(self.weights_for([query])))
+        return Weights(alignment=float(score == "alignment"))
+
     def one_vector(self, query: Query, score: Score = "blend") -> np.ndarray:
         """Scores a photo's `summaries` row as if every word had chosen the whole photo. Its first part, as wide as
         a code, does the same for a box."""
-        own = Weights(alignment=float(score == "alignment"))
-        if score == "blend":
-            own = Weights(*np.ravel(self.weights_for([query])))
+        own = self.weights_of(query, score)
         words = own.alignment * self.typical_scale
         for_code = (score != "alignment") * query.sentence_vector + words * query.word_vectors.sum(0)
         offset = self.typical_scale * query.word_offsets[:, 0].sum()

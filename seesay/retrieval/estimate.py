@@ -23,9 +23,7 @@ class Probe(NamedTuple):
 
     @classmethod
     def of_text(cls, query: Query, blend: Blend, score: Score) -> "Probe":
-        region, alignment = 0.0, float(score == "alignment")
-        if score == "blend":
-            region, alignment, *_ = np.ravel(blend.weights_for([query]))
+        region, alignment, *_ = blend.weights_of(query, score)
         words, offsets = (
             alignment * blend.typical_scale * each.sum(0) for each in (query.word_vectors, query.word_offsets)
         )
@@ -56,11 +54,6 @@ class BoxHits(NamedTuple):
     regions: np.ndarray
     products: np.ndarray
     """Of `Probe.region` with the boxes' `box_rows`."""
-
-
-def summary_rows(wholes: np.ndarray, traits: np.ndarray) -> np.ndarray:
-    """`summaries` without the constant."""
-    return np.hstack([wholes, traits[:, REGIONS:]], dtype=np.float32)
 
 
 def box_rows(codes: np.ndarray, traits: np.ndarray, centre: np.ndarray, typical_scale: float) -> np.ndarray:

@@ -7,7 +7,6 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from functools import cache, lru_cache, partial
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +26,7 @@ from seesay.retrieval.shortlist import Shortlist
 from seesay.retrieval.source import Source
 from seesay.retrieval.store import Store
 from seesay.retrieval.terms import Terms
+from seesay.runtime.batches import in_slices
 from seesay.runtime.threads import small_products_on_one_thread
 
 log = logging.getLogger(__name__)
@@ -36,6 +36,7 @@ _MOST_PHOTOS_KEPT = 4096
 _MOST_SELECTIONS_KEPT = 32
 _MOST_LENGTHENING = 4
 _PHOTOS_A_READ = 2048
+"""So that memory stays bounded for any k."""
 _FEW_QUERIES = 32
 _COMPRESSED_LENGTHENING = 8
 _RESCORED_BEYOND_K = 2
@@ -55,9 +56,8 @@ class _Found(NamedTuple):
 class Library:
     """The photos of an index, ready to search. It follows the index as that changes; searches take turns."""
 
-    def __init__(self, store: Store, detector: Detector, folder: Path | None = None) -> None:
-        """`folder` is for searches that bring no filter of their own."""
-        self._store, self._detector, self._default = store, detector, Filter(folder)
+    def __init__(self, store: Store, detector: Detector) -> None:
+        self._store, self._detector = store, detector
         # Taken before a transaction begins, so that what is kept here never sees the index go back in time.
         self._turn = threading.Lock()
         self._selection = lru_cache(_MOST_SELECTIONS_KEPT)(partial(Selection, store))
@@ -77,10 +77,10 @@ class Library:
         k: int,
         score: Score,
         snippets: bool = True,
-        wanted: Filter | None = None,
+        wanted: Filter = EVERYTHING,
     ) -> list[SearchResult]:
         asked = [query if isinstance(query, Terms) else Terms(query) for query in queries]
-        wanted, device = wanted or self._default, self._detector.encoder.device
+        device = self._detector.encoder.device
         with self._turn, self._store.reading():
             encoded_by, allowed = self._best_covered(wanted)
             if not allowed.any():
@@ -145,7 +145,7 @@ class Library:
         self, aligner: Aligner, terms: Terms, found: _Found, k: int, score: Score, snippets: bool, wanted: Filter
     ) -> SearchResult:
         ids, read, rated = found.ids, partial(self._store.regions, record=self._detector.record), []
-        for rows in _parts(np.arange(len(ids))):
+        for rows in in_slices(np.arange(len(ids)), _PHOTOS_A_READ):
             codes = (photos := read(ids[rows]))["codes"]
             traits = (
                 _kept(self._traits, aligner.traits, ids[rows], codes) if found.traits is None else found.traits[rows]
@@ -153,7 +153,7 @@ class Library:
             rated.append(terms.rate(aligner.blend, codes, traits, score))
         scores, weak = map(np.concatenate, zip(*rated, strict=True))
         hits: list[Hit] = []
-        for rows in _parts(np.lexsort((ids, -scores))[:k]):
+        for rows in in_slices(np.lexsort((ids, -scores))[:k], _PHOTOS_A_READ):
             own = ids[rows]
             cut: list[list[Snippet]] = [[] for _ in rows]
             if snippets:
@@ -201,8 +201,3 @@ def _kept(kept: dict[int, np.ndarray], compute: Callable, ids: np.ndarray, photo
     if new := [row for row, id_ in enumerate(ids.tolist()) if id_ not in kept]:
         kept.update(zip(ids[new].tolist(), compute(photos[new]), strict=True))
     return np.stack([kept[id_] for id_ in ids.tolist()])
-
-
-def _parts(rows: np.ndarray) -> list[np.ndarray]:
-    """So that memory stays bounded for any k."""
-    return [rows[start : start + _PHOTOS_A_READ] for start in range(0, len(rows), _PHOTOS_A_READ)]

@@ -8,6 +8,7 @@ import faiss
 import numpy as np
 
 from seesay.align.aligner import Aligner
+from seesay.align.scoring import summary_rows
 from seesay.detectors.regions import BOXES, REGIONS
 from seesay.retrieval.array_file import ArrayFile
 from seesay.retrieval.estimate import (
@@ -17,11 +18,11 @@ from seesay.retrieval.estimate import (
     box_rows,
     estimate,
     highest,
-    summary_rows,
     whole_products,
 )
 from seesay.retrieval.inverted import Lists, ListWriter, from_bytes, to_bytes
 from seesay.retrieval.source import marked
+from seesay.runtime.batches import in_slices
 from seesay.runtime.device import core_count
 
 PHOTOS_SCANNED, BOXES_SCANNED = 500_000, 500_000
@@ -117,9 +118,6 @@ def compress(
 ) -> dict[str, np.ndarray]:
     """A segment's arrays. `read` gives codes, and `advance` is told of each batch and may raise to end the work."""
 
-    def batches(rows: np.ndarray) -> list[np.ndarray]:
-        return np.split(rows, range(_PHOTOS_A_BATCH, len(rows), _PHOTOS_A_BATCH))
-
     def traits_of(codes: np.ndarray) -> np.ndarray:
         advance(len(codes))
         return aligner.traits(codes)
@@ -127,7 +125,7 @@ def compress(
     sampled = np.zeros(len(ids), bool)
     sampled[np.random.default_rng(0).permutation(len(ids))[:_PHOTOS_SAMPLED]] = True
     codes, typical_scale = read(ids[sampled]), aligner.blend.typical_scale
-    own = np.vstack([traits_of(batch) for batch in batches(codes)])
+    own = np.vstack([traits_of(batch) for batch in in_slices(codes, _PHOTOS_A_BATCH)])
     width, centre = codes.shape[-1], codes[:, 1:].mean((0, 1), np.float32)
     photos = ListWriter(summary_rows(codes[:, 0], own), queries, len(ids) // _PHOTOS_A_LIST)
     advance(0)
@@ -137,7 +135,7 @@ def compress(
 
     wholes, traits = np.empty((len(ids), width), np.int8), np.empty((len(ids), own.shape[1]), np.float32)
     traits[sampled] = own
-    for rows in batches(np.arange(len(ids))):
+    for rows in in_slices(np.arange(len(ids)), _PHOTOS_A_BATCH):
         codes, new = read(ids[rows]), ~sampled[rows]
         if new.any():
             traits[rows[new]] = traits_of(codes[new])
