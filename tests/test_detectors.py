@@ -10,9 +10,9 @@ from torchvision import ops
 from seesay.detectors.boxes import generalised_iou, iou, patch_coverage, suppress
 from seesay.detectors.detector import Detector
 from seesay.detectors.regions import BOXES, decode_vectors, encode_vectors, pixel_box, region_record, to_code_space
+from seesay.detectors.settings import DetectorSettings
 from seesay.detectors.training import detr_part
 from seesay.encoder.base import load_encoder
-from seesay.training.settings import DetectorSettings
 
 seeds = st.integers(0, 2**31)
 

@@ -7,8 +7,9 @@ import torch
 import seesay
 from seesay.model import Model
 from seesay.parts import MODEL_FORMAT, load_part
+from seesay.training.choices import parse_settings
 from seesay.training.loop import Task, fit
-from seesay.training.settings import LoopSettings, parse_settings
+from seesay.training.settings import LoopSettings
 from tests.conftest import TOY_SETTINGS
 
 SETTINGS = LoopSettings(epochs=4, batch_size=4, learning_rate=0.05)

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from seesay.align.adapter import Adapter, Tower, photo_inputs
 from seesay.align.correlation import joint_projections
+from seesay.align.settings import AdapterSettings
 from seesay.data.dataset import Example
 from seesay.detectors.cached import cached_regions
 from seesay.detectors.detector import Detector
@@ -19,7 +20,6 @@ from seesay.encoder.cached import sentence_vectors
 from seesay.runtime.device import torch_device
 from seesay.training.job import Job, spread
 from seesay.training.loop import Task, fit
-from seesay.training.settings import AdapterSettings
 
 _MOST_PHOTOS, _DEV_PHOTOS = 20_000, 1_000
 """Every caption is compared with every photo once, and encoding the captions is the slow part."""

@@ -12,11 +12,11 @@ from seesay.align.links import LinkedSentence, link_words, linked_sentences
 from seesay.align.losses import against_own_photo, alignment_scores, box_loss, margin_loss, naming_loss, softmax_loss
 from seesay.align.network import AlignerNetwork, WordVectors
 from seesay.align.packing import Packing
+from seesay.align.settings import AlignerSettings
 from seesay.align.word_vectors import WordFeatures
 from seesay.data.dataset import Example
 from seesay.detectors.regions import Regions
 from seesay.detectors.tensors import RegionTensors
-from seesay.training.settings import AlignerSettings
 
 
 class Reading(NamedTuple):

@@ -15,6 +15,7 @@ from seesay.align.losses import alignment_scores
 from seesay.align.network import AlignerNetwork
 from seesay.align.pairs import Pairs, aligner_loss
 from seesay.align.scoring import Blend
+from seesay.align.settings import AdapterSettings, AlignerSettings
 from seesay.align.sides import Networks
 from seesay.align.tuning import tuned
 from seesay.align.word_vectors import WordFeatures, train_word2vec
@@ -25,7 +26,6 @@ from seesay.parts import Part
 from seesay.runtime.device import torch_device
 from seesay.training.job import Job, spread
 from seesay.training.loop import Task, fit
-from seesay.training.settings import AdapterSettings, AlignerSettings
 
 log = logging.getLogger(__name__)
 

@@ -14,6 +14,7 @@ from seesay.data.dataset import Example
 from seesay.detectors.boxes import area, generalised_iou, iou
 from seesay.detectors.detr import DETR_FILES
 from seesay.detectors.head import ProposalHead
+from seesay.detectors.settings import DetectorSettings
 from seesay.encoder.base import Encoder
 from seesay.encoder.cached import PatchTokens
 from seesay.encoder.download import pretrained_folder
@@ -21,7 +22,6 @@ from seesay.parts import Part
 from seesay.runtime.device import torch_device
 from seesay.training.job import Job
 from seesay.training.loop import Task, fit
-from seesay.training.settings import DetectorSettings
 
 _ANCHORS_A_BOX = 8
 _MOST_BOXES = 24

@@ -23,12 +23,12 @@ from seesay.generate.decoder import Decoder, region_features
 from seesay.generate.guide import Guide
 from seesay.generate.loss import Text, caption_loss
 from seesay.generate.region_phrases import region_phrases
+from seesay.generate.settings import CaptionerSettings
 from seesay.metrics.captions import cider_per_photo
 from seesay.parts import Part
 from seesay.runtime.device import torch_device
 from seesay.training.job import Job, spread
 from seesay.training.loop import Task, fit
-from seesay.training.settings import CaptionerSettings
 
 log = logging.getLogger(__name__)
 

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -23,6 +24,14 @@ from seesay.training.settings import LoopSettings
 
 log = logging.getLogger(__name__)
 Model = TypeVar("Model", bound=nn.Module)
+
+_OPTIMISERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
+    "adamw": partial(torch.optim.AdamW, betas=(0.9, 0.98), fused=True),
+    "adam": partial(torch.optim.Adam, fused=True),
+    "sgd": partial(torch.optim.SGD, momentum=0.9),
+    "rmsprop": torch.optim.RMSprop,
+    "adagrad": torch.optim.Adagrad,
+}
 
 
 @dataclass(frozen=True)
@@ -84,7 +93,7 @@ def fit(task: Task[Model], settings: LoopSettings, checkpoint: Path) -> float:
                 raise SeesayError(
                     f"the {task.name}'s loss became {loss.item()} in epoch {epoch + 1}; try a lower learning_rate"
                 )
-            descend(loss, model, optimiser)
+            descend(loss, model, optimiser, settings.clip_each)
             averaged.update_parameters(model)
             total += loss.detach()
 
@@ -103,16 +112,20 @@ def fit(task: Task[Model], settings: LoopSettings, checkpoint: Path) -> float:
 def make_optimiser(model: nn.Module, settings: LoopSettings, paces: Mapping[str, float] = {}) -> torch.optim.Optimizer:
     alike: dict[tuple[float, float], list[Tensor]] = {}
     for name, weights in model.named_parameters():
-        decay = settings.weight_decay if weights.ndim > 1 and name not in paces else 0.0
+        decays = settings.optimiser == "adamw" and weights.ndim > 1 and name not in paces
+        decay = settings.weight_decay if decays else 0.0
         alike.setdefault((paces.get(name, 1.0), decay), []).append(weights)
     groups = [{"params": weights, "pace": pace, "weight_decay": decay} for (pace, decay), weights in alike.items()]
-    return torch.optim.AdamW(groups, settings.learning_rate, betas=(0.9, 0.98), fused=True)
+    return _OPTIMISERS[settings.optimiser](groups, settings.learning_rate)
 
 
-def descend(loss: Tensor, model: nn.Module, optimiser: torch.optim.Optimizer) -> None:
+def descend(loss: Tensor, model: nn.Module, optimiser: torch.optim.Optimizer, clip_each: float = 0.0) -> None:
     optimiser.zero_grad()
     loss.backward()
-    nn.utils.clip_grad_norm_(model.parameters(), 2.0)
+    if clip_each:
+        nn.utils.clip_grad_value_(model.parameters(), clip_each)
+    else:
+        nn.utils.clip_grad_norm_(model.parameters(), 2.0)
     optimiser.step()
 
 

@@ -10,14 +10,15 @@ from typing import Any
 from seesay.data.dataset import Dataset, split_by_photo
 from seesay.data.formats import read_dataset
 from seesay.data.lines import read_corpus
+from seesay.detectors.settings import DetectorSettings
 from seesay.encoder.base import DEFAULT_ENCODER, Encoder, load_encoder
 from seesay.errors import SeesayError, UsageError
 from seesay.locations import SHIPPED_MODEL, PathLike, as_path, as_paths
 from seesay.model import Model, matching_part
 from seesay.parts import PART_NAMES, Part, load_part
 from seesay.runtime.device import choose_device
+from seesay.training.choices import Settings, parse_settings
 from seesay.training.job import Job
-from seesay.training.settings import DetectorSettings, Settings, parse_settings
 
 log = logging.getLogger(__name__)
 

@@ -11,13 +11,14 @@ import transformers
 from PIL import Image
 
 from scripts.bench.timing import print_table, seconds, take_turns
+from seesay.align.settings import AlignerSettings
 from seesay.detectors.tensors import RegionTensors
 from seesay.generate.decoder import region_features
+from seesay.generate.settings import CaptionerSettings
 from seesay.retrieval.store import Store
 from seesay.retrieval.update import update_index
 from seesay.runtime.device import core_count, torch_device
 from seesay.training.loop import descend, make_optimiser, tensor_cores
-from seesay.training.settings import AlignerSettings, CaptionerSettings
 from tests.gpu.parity import open_parts
 from tests.gpu.training_steps import TASKS, random_photos
 

@@ -5,6 +5,7 @@ import torch
 
 from seesay.align.network import AlignerNetwork
 from seesay.align.pairs import Pairs, aligner_loss
+from seesay.align.settings import AlignerSettings
 from seesay.data.dataset import Example, GroundedSentence, Phrase
 from seesay.detectors.head import ProposalHead
 from seesay.detectors.regions import REGIONS, region_record
@@ -13,7 +14,7 @@ from seesay.detectors.training import proposal_loss
 from seesay.generate.beam import END
 from seesay.generate.decoder import Decoder, region_features
 from seesay.generate.loss import Text, caption_loss
-from seesay.training.settings import AlignerSettings, CaptionerSettings
+from seesay.generate.settings import CaptionerSettings
 
 
 def random_photos(count, width):
