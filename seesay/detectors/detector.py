@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 
 from seesay.data.dataset import Box, fractional_box
+from seesay.detectors.grid import grid_boxes
 from seesay.detectors.regions import BOXES, Regions, encode_vectors, region_record
 from seesay.encoder.base import Encoder
 from seesay.errors import PhotoError
@@ -124,6 +125,8 @@ class Detector:
         config = self.part.config
         if config["kind"] == "head":
             return HeadProposer(self.part, self.encoder)
+        if config["kind"] == "grid":
+            return grid_boxes
         from seesay.detectors.detr import DetrProposer
 
         return DetrProposer(config["name"], config["side"], config["overlap"], self.encoder.device)
