@@ -121,6 +121,16 @@ def test_entities_give_boxes_and_phrases(tmp_path, packed):
     assert bare.boxes == bare.grounded == ()
 
 
+def test_chinese_captions_take_the_split_and_the_boxes_but_no_english_phrases(tmp_path):
+    make_entities(make_flickr8k(tmp_path), packed=False)
+    english = read_dataset(tmp_path)
+    lines = [f"{name}#zhc#0 两只狗,在玩。" for split in names(english) for name in split]
+    dataset = read_dataset(write(tmp_path / "flickr8kzhc.caption.txt", "\n".join(lines)))
+    assert (dataset.name, names(dataset)) == ("flickr8k-cn", names(english))
+    assert dataset.train[1] == Example(english.train[1].path, ("两只狗,在玩。",), english.train[1].boxes)
+    assert names(read_dataset(write(tmp_path / "translated.txt", lines[-1]))) == [[], [], ["4_d.jpg"]]
+
+
 def test_a_cut_off_archive_is_refused(tmp_path):
     make_entities(make_flickr8k(tmp_path), packed=True)
     archive = tmp_path / "entities.tar.xz"

@@ -4,6 +4,7 @@ import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from seesay.data.dataset import (
@@ -17,6 +18,7 @@ from seesay.data.dataset import (
 )
 from seesay.data.entities import add_entities, has_entities
 from seesay.data.lines import parse_pairs, read_lines, read_text
+from seesay.data.words import has_chinese
 from seesay.errors import SeesayError
 
 logger = logging.getLogger(__name__)
@@ -42,10 +44,13 @@ def read_flickr8k(caption_file: Path) -> Dataset:
     examples = [Example(photos / name, tuple(captions[name])) for name in names]
     if folder := next(filter(has_entities, [caption_file.parent, photos.parent]), None):
         examples = add_entities(examples, folder)
+    title = "flickr8k"
+    if all(has_chinese("".join(example.captions)) for example in examples):
+        title, examples = "flickr8k-cn", [replace(example, grounded=()) for example in examples]
     if not splits:
-        return split_by_photo("flickr8k", examples)
+        return split_by_photo(title, examples)
     by_name = dict(zip(names, examples, strict=True))
-    return Dataset("flickr8k", *([by_name[name] for name in split] for split in splits))
+    return Dataset(title, *([by_name[name] for name in split] for split in splits))
 
 
 def _read_captions(caption_file: Path) -> dict[str, list[str]]:
@@ -65,11 +70,14 @@ def _read_split_lists(caption_file: Path, captions: dict[str, list[str]], photos
     files = [caption_file.with_name(f"Flickr_8k.{split}Images.txt") for split in SPLITS]
     if not any(file.exists() for file in files):
         return []
-    splits = []
-    for file in files:
-        names = list(dict.fromkeys(name for _, name in read_lines(file))) if file.exists() else []
+    listed = [list(dict.fromkeys(name for _, name in read_lines(file))) if file.exists() else [] for file in files]
+    for file, names in zip(files, listed, strict=True):
         if not names and file.exists():
             raise SeesayError(f"{file}: names no photos; remove the file to leave that split empty")
+    if any(captions.keys() == set(names) for names in listed):  # Such as Flickr8k-CN's translated test captions.
+        listed = [names if captions.keys() == set(names) else [] for names in listed]
+    splits = []
+    for file, names in zip(files, listed, strict=True):
         require_photos(photos, names, file)
         if uncaptioned := [name for name in names if name not in captions]:
             raise SeesayError(

@@ -13,6 +13,7 @@ import numpy as np
 from seesay.align.aligner import Aligner
 from seesay.align.scoring import Query, Score
 from seesay.data.cache import content_key
+from seesay.data.words import has_chinese, split_words
 from seesay.errors import SeesayError
 from seesay.locations import cache_folder
 from seesay.progress import progress_bar
@@ -76,7 +77,12 @@ class _KeptQueries(Sequence[Query]):
         return [found[key] for key in keys]
 
     def _keys(self, kind: str, texts: Sequence[str]) -> list[bytes]:
-        return [content_key(f"{self._reader} {kind} {text}") for text in texts]
+        return [content_key(f"{self._reader} {kind} {_as_segmented(text)}") for text in texts]
+
+
+def _as_segmented(text: str) -> str:
+    """A stored query has a row for each word, and where Chinese words end depends on the segmenter's release."""
+    return f"{text}\n{split_words(text)}" if has_chinese(text) else text
 
 
 class _Cache:
