@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import ExifTags, Image, ImageColor, ImageFont
 
-from seesay.draw import Label, draw_captions, draw_snippets, is_drawing, save_picture
+from seesay.draw import Label, draw_captions, draw_snippets, fonts, is_drawing, save_picture
 from seesay.draw.fonts import font_for
 from seesay.draw.layout import Rect, place_tags, wrap
 from seesay.draw.pictures import DARK, PALETTE
@@ -126,6 +126,28 @@ def test_a_system_font_is_used_only_for_missing_glyphs():
     except OSError:
         pytest.skip("DejaVu Sans is not installed")
     assert font_for("кот", 20).getname() != bundled
+
+
+def test_chinese_wraps_between_characters_but_not_before_punctuation_or_inside_a_latin_word():
+    text = "一只小狗，在玩ball。它很开心"
+    assert [text[line] for line in wrap(text, len, 5)] == ["一只小狗，", "在玩", "ball。", "它很开心"]
+    assert [text[line] for line in wrap(text[:7], len, 4)] == ["一只小", "狗，在玩"]
+
+
+def test_chinese_is_drawn_in_its_own_forms():
+    try:
+        ImageFont.truetype("NotoSansCJK-Regular.ttc")
+    except OSError:
+        pytest.skip("Noto Sans CJK is not installed")
+    assert [font_for(text, 20).getname()[0] for text in ("直走", "直ぐ")] == ["Noto Sans CJK SC", "Noto Sans CJK JP"]
+
+
+def test_a_missing_chinese_font_is_named_once(monkeypatch, caplog):
+    monkeypatch.setattr(fonts, "_SYSTEM_FONTS", ())
+    fonts._warn_once.cache_clear()
+    for text in ("a dog", "小狗", "草地"):
+        font_for(text, 20)
+    assert len(caplog.records) == 1 and "fonts-noto-cjk" in caplog.text
 
 
 def test_drawing_a_bad_photo(tmp_path):

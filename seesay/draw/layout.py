@@ -6,6 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from seesay.data.words import HAN
+
+# Chinese breaks between any two characters, but punctuation stays with the character that it opens or closes.
+_OPENING, _CLOSING = "（《「『“", "，。、；：！？）》」』”…,.;:!?)"
+_UNBROKEN = re.compile(rf"[{_OPENING}]*(?:[{HAN}][{_CLOSING}]*|[^\s{HAN}]+)")
+
 
 class Rect(NamedTuple):
     """Whole pixels; `right` and `bottom` are exclusive."""
@@ -17,13 +23,13 @@ class Rect(NamedTuple):
 
 
 def wrap(text: str, measure: Callable[[str], float], width: float) -> list[slice]:
-    """Cut text into lines no wider than `width`: at spaces, or inside a word that no line could hold.
+    """Cut text into lines no wider than `width`: between words, or inside one that no line could hold.
 
     >>> wrap("a red kite", len, 5)
     [slice(0, 5, None), slice(6, 10, None)]
     """
     lines: list[slice] = []
-    for word in re.finditer(r"\S+", text):
+    for word in _UNBROKEN.finditer(text):
         start, end = word.span()
         pieces = [(start, end)] if measure(word[0]) <= width else [(at, at + 1) for at in range(start, end)]
         for start, end in pieces:
