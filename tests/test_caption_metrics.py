@@ -23,6 +23,8 @@ WORDS = st.sampled_from(["Dog", "a", "don't", "n't", "it's", "'s", "St", "U.S", 
         ("At 5 o'clock, 6:40, 1,000 pay $2.50", "at 5 o'clock 6:40 1,000 pay $ 2.50"),
         ("A U.S. flag on Main St. (black/white)", "a u.s. flag on main st. -lrb- black/white -rrb-"),
         ("Un café\n", "un café"),
+        ("沙滩上有3个男孩，“在”（海边）玩球。", "沙滩 上 有 3 个 男孩 在 海边 玩球"),
+        ("。", ""),
     ],
 )
 def test_tokens_are_the_penn_treebanks(text, tokens):
@@ -51,6 +53,11 @@ def test_one_wrong_word_in_five():
     assert scores["bleu_1"] == pytest.approx(80)
     assert scores["bleu_4"] == pytest.approx(100 * (4 / 5 * 3 / 4 * 2 / 3 * 1 / 2) ** (1 / 4))
     assert scores["rouge_l"] == pytest.approx(80)
+
+
+def test_chinese_is_scored_by_word_however_it_was_spaced():
+    for reference in ("一个女人在海边看书。", "一个 女人 在 海边 看书", "一 个 女 人 在 海 边 看 书"):
+        assert score_captions(["一个男人在海边看书。"], [[reference]])["bleu_1"] == pytest.approx(80)
 
 
 def test_short_captions_pay_the_brevity_penalty():

@@ -8,6 +8,7 @@ from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
+from seesay.data.words import has_chinese, join_words, split_words
 from seesay.errors import SeesayError
 
 _CLITIC = r"(?:n't|'(?:s|m|d|re|ve|ll))(?!\w)"
@@ -18,7 +19,7 @@ _TOKEN = re.compile(
     | (?:[a-z](?:\.[a-z])+|mrs?|ms|dr|st|jr|mt|ave|rd|blvd|etc|vs|inc)\.(?!\w)  # abbreviations
     | (?<=\w){_CLITIC} | (?<!\S){_CLITIC} | 'n'
     | {_WORD_PART}(?:(?:[-/]|(?!{_CLITIC})'|(?<=\d)[.,:](?=\d)){_WORD_PART})*
-    | [^\w\s.,:;?!'"`\-–—…“”‘]                              # symbols stay; punctuation does not
+    | [^\w\s.,:;?!'"`\-–—…“”‘。，、；：？！]                 # symbols stay; punctuation does not
     """,
     re.VERBOSE,
 )
@@ -30,7 +31,12 @@ _TextsByPhoto = dict[int, list[str]]
 
 
 def tokenize_for_metrics(text: str) -> str:
-    """Lower-case words joined by spaces, as the toolkit's Penn Treebank tokeniser would give them."""
+    """Lower-case words joined by spaces, as the toolkit's Penn Treebank tokeniser would give them.
+
+    Chinese is segmented and loses its punctuation. Its own spaces go first, so that it is cut alike with or without.
+    """
+    if has_chinese(text):
+        return " ".join(split_words(join_words(text.split())))
     text = _FUSED_WORDS.sub(r"\1 ", text.lower().replace("’", "'"))
     return " ".join(_BRACKETS.get(token, token) for token in _TOKEN.findall(text))
 
