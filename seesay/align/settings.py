@@ -28,6 +28,8 @@ class AlignerSettings(LoopSettings):
     sentences_a_photo: int = 3
     width: int = 160
     joint_width: int = 256
+    word_vectors: str = "gensim"
+    """Or random, or the path of a word2vec, GloVe or fastText file, which has a width of its own."""
     word_width: int = 300
     min_count: int = 3
     dropout: float = from_zero(0.2, below=1)

@@ -1,6 +1,5 @@
 """Training the aligner on cached regions."""
 
-import logging
 from typing import Any
 
 import numpy as np
@@ -18,16 +17,15 @@ from seesay.align.scoring import Blend
 from seesay.align.settings import AdapterSettings, AlignerSettings
 from seesay.align.sides import Networks
 from seesay.align.tuning import tuned
-from seesay.align.word_vectors import WordFeatures, train_word2vec
+from seesay.align.word_vectors import WordFeatures, word_vectors
 from seesay.data.words import common_words, split_words
 from seesay.detectors.cached import cached_regions
 from seesay.detectors.detector import Detector
 from seesay.parts import Part
 from seesay.runtime.device import torch_device
+from seesay.runtime.network import fingerprint
 from seesay.training.job import Job, spread
 from seesay.training.loop import Task, fit
-
-log = logging.getLogger(__name__)
 
 _DEV_PHOTOS = 1000
 _PHOTOS_TO_START_FROM = 12_000
@@ -36,8 +34,8 @@ _PROJECTION_PACE = 0.3
 
 
 def train_aligner(job: Job, detector: Detector, settings: AlignerSettings, adapting: AdapterSettings) -> Part:
-    adapter, adapter_shape = train_adapter(job, detector, adapting) if detector.encoder.reads_text else (None, None)
     features, familiar = _word_features(job, detector, settings)
+    adapter, adapter_shape = train_adapter(job, detector, adapting) if detector.encoder.reads_text else (None, None)
     device = torch_device(detector.encoder.device)
     train, dev = (
         Pairs(examples, cached_regions(detector, examples), features, device)
@@ -76,7 +74,8 @@ def train_aligner(job: Job, detector: Detector, settings: AlignerSettings, adapt
         order=lambda random: alike_in_runs(scenes, settings.alike_photos, random),
         paces=dict.fromkeys(("word_to_joint.weight", "project.weight"), _PROJECTION_PACE),
     )
-    score = fit(task, settings, job.checkpoint("aligner", detector.fingerprint, settings))
+    reads = fingerprint(detector.fingerprint, features.vectors.tobytes())
+    score = fit(task, settings, job.checkpoint("aligner", reads, settings))
     config = {
         "networks": {"aligner": shape, "adapter": adapter_shape},
         "blend": Blend().to_config(),
@@ -115,6 +114,5 @@ def _word_features(job: Job, detector: Detector, settings: AlignerSettings) -> t
     everything = paired + [split_words(sentence) for sentence in job.corpus]
     familiar = common_words(paired, settings.min_count) or common_words(paired, 1)
     vocabulary = list(dict.fromkeys(familiar + common_words(everything, 2 * settings.min_count)))
-    log.info("Training word2vec on %d sentences.", len(everything))
-    vectors = train_word2vec(everything, vocabulary, settings.word_width, settings.seed)
+    vectors = word_vectors(settings.word_vectors, everything, vocabulary, settings.word_width, settings.seed)
     return WordFeatures(vocabulary, vectors, detector.encoder), len(familiar)
