@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from seesay.align.aligner import Aligner
 from seesay.detectors.detector import Detector
-from seesay.encoder.base import Encoder, load_encoder
+from seesay.detectors.tuned import encoder_of
+from seesay.encoder.base import Encoder
 from seesay.errors import SeesayError
 from seesay.locations import SHIPPED_MODEL
 from seesay.parts import PART_NAMES, Part, load_part
@@ -30,7 +31,7 @@ class Model:
     @cached_property
     def encoder(self) -> Encoder:
         detector = self.part("detector")
-        encoder = load_encoder(detector.config["encoder"], self.device)
+        encoder = encoder_of(detector, self.device)
         if encoder.fingerprint != detector.reads:
             raise SeesayError(f"{self.folder}: {encoder.name} no longer has the weights that this model was trained on")
         return encoder

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from seesay.detectors.settings import DetectorSettings
 from seesay.detectors.training import detr_part, train_head
+from seesay.detectors.tuned import detector_part
 from seesay.encoder.base import Encoder
 from seesay.errors import SeesayError, UsageError
 from seesay.parts import Part
@@ -32,4 +33,4 @@ def fixed_detector(encoder: Encoder, settings: DetectorSettings) -> Part:
         raise UsageError("kind=head has to be trained on boxes; kind=grid and kind=detr need no training")
     if settings.kind == "detr":
         return detr_part(encoder, settings)
-    return Part.create("detector", encoder.fingerprint, {"encoder": encoder.name, "kind": "grid"}, trained={})
+    return detector_part(encoder, {"kind": "grid"}, trained={})

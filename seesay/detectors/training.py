@@ -12,12 +12,12 @@ from torch.nn.utils.rnn import pad_sequence
 from seesay.data.cache import content_key
 from seesay.data.dataset import Example
 from seesay.detectors.boxes import area, generalised_iou, iou
-from seesay.detectors.detr import DETR_FILES
+from seesay.detectors.detr import detr_folder
 from seesay.detectors.head import ProposalHead
 from seesay.detectors.settings import DetectorSettings
+from seesay.detectors.tuned import detector_part
 from seesay.encoder.base import Encoder
 from seesay.encoder.cached import PatchTokens
-from seesay.encoder.download import pretrained_folder
 from seesay.parts import Part
 from seesay.runtime.device import torch_device
 from seesay.training.job import Job
@@ -28,16 +28,15 @@ _MOST_BOXES = 24
 
 
 def detr_part(encoder: Encoder, settings: DetectorSettings) -> Part:
-    weights = pretrained_folder(settings.detr, DETR_FILES) / "model.safetensors"
+    weights = detr_folder(settings.detr) / "model.safetensors"
     config = {
-        "encoder": encoder.name,
         "kind": "detr",
         "name": settings.detr,
         "weights": content_key(weights).hex(),
         "side": settings.detr_side,
         "overlap": settings.overlap,
     }
-    return Part.create("detector", encoder.fingerprint, config, trained={})
+    return detector_part(encoder, config, trained={})
 
 
 def train_head(job: Job, encoder: Encoder, settings: DetectorSettings) -> Part:
@@ -68,8 +67,8 @@ def train_head(job: Job, encoder: Encoder, settings: DetectorSettings) -> Part:
 
     task = Task("detector", head, len(train), loss, recall)
     score = fit(task, settings, job.checkpoint("detector", encoder.fingerprint, settings))
-    config = {"encoder": encoder.name, "kind": "head", "network": network}
-    return Part.create("detector", encoder.fingerprint, config, job.provenance(settings, box_recall=score), head)
+    config = {"kind": "head", "network": network}
+    return detector_part(encoder, config, job.provenance(settings, box_recall=score), head)
 
 
 def proposal_loss(boxes: Tensor, logits: Tensor, anchors: Tensor, targets: Tensor) -> Tensor:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
+from seesay.encoder.cnn_names import load_cnn, names_a_cnn, split_options
+from seesay.errors import UsageError
 from seesay.runtime.network import Array
 
 if TYPE_CHECKING:
@@ -43,10 +46,16 @@ class Encoder(Protocol):
 
 
 def load_encoder(name: str, device: str) -> Encoder:
-    if name.startswith("timm/"):
-        from seesay.encoder.timm_encoder import TimmEncoder
-
-        return TimmEncoder(name, device)
+    source, options = split_options(name)
+    if names_a_cnn(source):
+        return load_cnn(source, options, device)
+    if "/" not in source and not Path(source).is_dir():
+        raise UsageError(
+            f"unknown encoder {source!r}; give timm/NAME, torchvision/NAME, a folder, or a SigLIP 2 "
+            f"such as {DEFAULT_ENCODER}"
+        )
+    if options:
+        raise UsageError(f"{name}: only timm/ and torchvision/ encoders take options")
     from seesay.encoder.siglip import SiglipEncoder
 
     return SiglipEncoder(name, device, _PINNED_REVISIONS.get(name))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from seesay.errors import SeesayError
+from seesay.locations import as_path
 
 
 def pretrained_folder(name: str, files: Sequence[str], revision: str | None = None) -> Path:
@@ -29,6 +30,12 @@ def pretrained_folder(name: str, files: Sequence[str], revision: str | None = No
     except Exception as error:  # The hub's client raises its own, its HTTP library's and the system's errors.
         raise SeesayError(f"cannot download {name} from huggingface.co: {_cause(error)}") from error
     return Path(paths[0]).parent
+
+
+def weights_file(name: str) -> Path:
+    if not (path := as_path(name)).is_file():
+        raise SeesayError(f"{name}: no such file of weights")
+    return path.absolute()
 
 
 def _cause(error: Exception) -> str:

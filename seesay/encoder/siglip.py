@@ -36,7 +36,7 @@ class SiglipEncoder:
         self.folder = pretrained_folder(name, _FILES, revision)
         self._config = json.loads((self.folder / "config.json").read_bytes())
         if self._config.get("model_type") != "siglip":
-            raise SeesayError(f"{name} is not an encoder that seesay knows; use a SigLIP 2 or timm/ model")
+            raise SeesayError(f"{name} is not an encoder that seesay knows; use SigLIP 2, timm/ or torchvision/")
         self._file = safe_open(self.folder / "model.safetensors", "numpy")
         patches, self.width = self._shape("vision_model.embeddings.position_embedding.weight")
         self.grid = math.isqrt(patches)
