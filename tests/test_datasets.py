@@ -143,9 +143,9 @@ def test_a_cut_off_archive_is_refused(tmp_path):
     ("file", "old", "new", "message"),
     [
         ("Flickr8k.token.txt", "#0\tA cat", " A cat", "line 3: no tab"),
-        ("Flickr8k.token.txt", "3_c.jpg", "5_e.jpg", r"have no caption.*3_c\.jpg"),
-        ("Flickr_8k.devImages.txt", "3_c.jpg", "v\nw\nx\ny\n3_c.jpg", r"4 of its 5 photos.*v, w, x, \.\.\."),
-        ("Flickr_8k.devImages.txt", "3_c.jpg", "1_a.jpg", r"two split lists: 1_a\.jpg"),
+        ("Flickr8k.token.txt", "3_c.jpg", "5_e.jpg", r"devImages\.txt: no caption.*3_c\.jpg \(line 1\)"),
+        ("Flickr_8k.devImages.txt", "3_c.jpg", "v\nw\nx\ny\n3_c.jpg", r"4 photos: v \(line 1\), w \(line 2\)"),
+        ("Flickr_8k.devImages.txt", "3_c.jpg", "1_a.jpg", r"two splits share 1 photo: .*1_a\.jpg"),
         ("Flickr_8k.devImages.txt", "3_c.jpg", "", "names no photos"),
         ("Annotations/1.xml", "</size>", "", r"1\.xml: not valid XML"),
         ("Annotations/1.xml", ">200<", ">0<", "must be positive"),
@@ -200,11 +200,12 @@ def test_coco_photos_without_captions_are_left_out(tmp_path, caplog):
     ("kind", "old", "new", "message"),
     [
         ("captions", "]}", "]", "line 1: not valid JSON"),
-        ("captions", '"images"', '"photos"', "not in COCO's format"),
+        ("captions", '"images"', '"photos"', "neither COCO's format"),
+        ("instances", '"images"', '"photos"', "not in COCO's format"),
         ("captions", '"caption"', '"text"', 'has no "caption"'),
         ("captions", '"image_id": 1', '"image_id": "1"', "no image has: '1'"),
         ("captions", '"id": 2', '"id": 1', "share the id 1"),
-        ("captions", "dev1.jpg", "lost.jpg", r"1 of its 2 photos are missing.*lost\.jpg"),
+        ("captions", "dev1.jpg", "lost.jpg", r"lacks 1 photo: lost\.jpg"),
         ("instances", "[20, ", "[", "does not allow"),
         ("instances", "[20, ", "[NaN, ", "does not allow"),
         ("instances", '"category_id": 5', '"category_id": 6', "category_id 6"),
@@ -219,7 +220,7 @@ def test_damaged_coco_names_the_file_and_the_cause(tmp_path, kind, old, new, mes
 
 def test_a_data_set_without_its_photos_says_where_they_go(tmp_path):
     make_coco(tmp_path, "dev", photos="elsewhere")
-    with pytest.raises(SeesayError, match=r"none of its 2 photos.*put them in .*dev$"):
+    with pytest.raises(SeesayError, match=r"none of its 2 dev photos.*put them in .*dev$"):
         read_dataset(tmp_path)
 
 

@@ -1,109 +1,66 @@
 """COCO's JSON format (Lin et al. 2014): captions, and object boxes from the instances file beside them."""
 
 import io
-import json
 import logging
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
+from typing import Any
 
 from pycocotools.coco import COCO
 
-from seesay.data.dataset import (
-    SPLITS,
-    Dataset,
-    Example,
-    LabelledBox,
-    find_photo_folder,
-    first_few,
-    fractional_box,
-    require_photos,
-    split_by_photo,
-)
-from seesay.data.lines import read_text
+from seesay.data.annotations import MAX_ANNOTATION_BYTES, Annotations, Entry
+from seesay.data.dataset import LabelledBox, first_few, fractional_box
+from seesay.data.lines import parse_json, read_text
 from seesay.errors import SeesayError
 
 logger = logging.getLogger(__name__)
 
-MAX_JSON_BYTES = 2**30
-
-_SPLIT_TAG = re.compile(r"(?<![a-z])(train|dev|val|valid|validation|test)\d*(?![a-z])", re.IGNORECASE)
+MAX_JSON_BYTES = MAX_ANNOTATION_BYTES
 
 
-def find_caption_files(folder: Path) -> list[Path]:
-    """The files named `*captions*.json` in a data set's folder, or else its only JSON file."""
-    found = [*folder.glob("annotations/*.json"), *folder.glob("*.json")]
-    files = sorted(file for file in found if not file.name.startswith("."))
-    return [file for file in files if "captions" in file.name] or (files if len(files) == 1 else [])
+def is_coco(content: Any) -> bool:
+    return isinstance(content, dict) and {"images", "annotations"} <= content.keys()
 
 
-def read_coco(caption_files: Sequence[Path]) -> Dataset:
-    """Each file fills the split that its name gives. A lone file that gives none is split by photo."""
-    files_by_split = {split: [file for file in caption_files if _split_of(file) == split] for split in SPLITS}
-    if not any(files_by_split.values()):
-        return split_by_photo("coco", _read_examples(_only(caption_files)))
-    chosen = [_only(files) if files else None for files in files_by_split.values()]
-    return Dataset("coco", *(_read_examples(file) if file else [] for file in chosen))
+def read_coco(file: Path, content: dict) -> Annotations:
+    entries = _read_captions(file, content)
+    instances_file = file.with_name(file.name.replace("captions", "instances"))
+    boxes = _read_boxes(instances_file) if instances_file != file and instances_file.exists() else {}
+    return Annotations(file, file.parent, "coco", entries, boxes=boxes)
 
 
-def _split_of(file: Path) -> str | None:
-    tag = _SPLIT_TAG.search(file.stem)
-    if not tag:
-        return None
-    return "dev" if tag[1].lower().startswith("val") else tag[1].lower()
-
-
-def _only(files: Sequence[Path]) -> Path:
-    if len(files) > 1:
-        names = first_few(file.name for file in files)
-        raise SeesayError(f"{files[0].parent}: several caption files fit ({names}); give the one to read")
-    return files[0]
-
-
-def _read_examples(caption_file: Path) -> list[Example]:
-    captions = _read_captions(caption_file)
-    photos = find_photo_folder(_photo_folders(caption_file), list(captions), caption_file)
-    require_photos(photos, list(captions), caption_file)
-    instances_file = caption_file.with_name(caption_file.name.replace("captions", "instances"))
-    boxes = _read_boxes(instances_file) if instances_file != caption_file and instances_file.exists() else {}
-    return [Example(photos / name, tuple(texts), boxes.get(name, ())) for name, texts in captions.items()]
-
-
-def _photo_folders(caption_file: Path) -> list[Path]:
-    here = caption_file.parent
-    roots = [here.parent, here] if here.name == "annotations" else [here, here.parent]
-    tag = _SPLIT_TAG.search(caption_file.stem)
-    names = [*([tag[0], f"images/{tag[0]}"] if tag else []), "images", "Images", "."]
-    return [root / name for root in roots for name in names]
-
-
-def _read_captions(file: Path) -> dict[str, list[str]]:
-    captions: dict[str, list[str]] = {}
-    uncaptioned = []
-    with _open_coco(file) as coco:
+def _read_captions(file: Path, content: dict) -> list[Entry]:
+    entries, uncaptioned = [], []
+    with _indexed(file, content) as coco:
         for image_id, image in coco.imgs.items():
             name = str(image["file_name"])
             texts = [" ".join(entry["caption"].split()) for entry in coco.imgToAnns[image_id]]
-            if any(texts):
-                captions.setdefault(name, []).extend(filter(None, texts))
-            else:
+            entries += [Entry(name, text) for text in texts if text]
+            if not any(texts):
                 uncaptioned.append(name)
-    if not captions:
-        raise SeesayError(f"{file}: holds no captions")
-    if uncaptioned:
+    if entries and uncaptioned:
         logger.warning(
             "Left out %d photos that have no caption in %s: %s",
             len(uncaptioned),
             file,
             first_few(uncaptioned),
         )
-    return captions
+    return entries
 
 
 def _read_boxes(file: Path) -> dict[str, tuple[LabelledBox, ...]]:
-    with _open_coco(file) as coco:
+    content = parse_json(read_text(file, MAX_ANNOTATION_BYTES), file, object_hook=_without_outline)
+    if not is_coco(content):
+        raise SeesayError(f'{file}: not in COCO\'s format, an object with "images" and "annotations"')
+    with _indexed(file, content) as coco:
         return {image["file_name"]: tuple(_boxes_of(image, coco, file)) for image in coco.imgs.values()}
+
+
+def _without_outline(entry: dict) -> dict:
+    """Outlines would take most of the memory."""
+    entry.pop("segmentation", None)
+    return entry
 
 
 def _boxes_of(image: dict, coco: COCO, file: Path) -> Iterator[LabelledBox]:
@@ -118,18 +75,10 @@ def _boxes_of(image: dict, coco: COCO, file: Path) -> Iterator[LabelledBox]:
 
 
 @contextmanager
-def _open_coco(file: Path) -> Iterator[COCO]:
+def _indexed(file: Path, content: dict) -> Iterator[COCO]:
     """The indexed file. A malformed entry, met here or in the caller's block, becomes one clear line."""
-    # COCO(path) would decode with the locale's encoding.
     coco = COCO()
-    try:
-        coco.dataset = json.loads(read_text(file, MAX_JSON_BYTES))
-    except json.JSONDecodeError as error:
-        raise SeesayError(f"{file}, line {error.lineno}: not valid JSON: {error.msg}") from error
-    except (ValueError, RecursionError) as error:
-        raise SeesayError(f"{file}: not valid JSON: {error}") from error
-    if not isinstance(coco.dataset, dict) or not {"images", "annotations"} <= coco.dataset.keys():
-        raise SeesayError(f'{file}: not in COCO\'s format, an object with "images" and "annotations"')
+    coco.dataset = content
     try:
         with redirect_stdout(io.StringIO()):
             coco.createIndex()

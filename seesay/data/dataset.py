@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from seesay.errors import SeesayError, UsageError
+from seesay.errors import UsageError
 
 Box = tuple[float, float, float, float]
 """x1, y1, x2, y2 as fractions of the photo's width and height."""
@@ -89,23 +89,14 @@ def fractional_box(pixels_xyxy: Sequence[float], width: float, height: float) ->
     return (x1, y1, x2, y2) if x2 > x1 and y2 > y1 else None
 
 
-def find_photo_folder(candidates: Sequence[Path], names: Sequence[str], source: Path) -> Path:
-    """The first of `candidates` that holds any of the photos that the file `source` names."""
-    for folder in candidates:
-        if folder.is_dir() and any((folder / name).is_file() for name in names):
-            return folder
-    raise SeesayError(
-        f"{source}: found none of its {len(names)} photos ({first_few(names)}); put them in {candidates[0]}"
-    )
-
-
-def require_photos(folder: Path, names: Sequence[str], source: Path) -> None:
-    if missing := [name for name in names if not (folder / name).is_file()]:
-        raise SeesayError(
-            f"{source}: {len(missing)} of its {len(names)} photos are missing from {folder}: {first_few(missing)}"
-        )
-
-
-def first_few(names: Iterable[str]) -> str:
+def first_few(names: Iterable[str], most: int = 3, separator: str = ", ") -> str:
     listed = list(names)
-    return ", ".join(listed[:3]) + (", ..." if len(listed) > 3 else "")
+    return separator.join(listed[:most] + ["..."] * (len(listed) > most))
+
+
+def counted(items: Sequence[str], noun: str, separator: str = ", ") -> str:
+    """
+    >>> counted(["a.jpg", "b.jpg"], "photo")
+    '2 photos: a.jpg, b.jpg'
+    """
+    return f"{len(items)} {noun}{'s' * (len(items) > 1)}: {first_few(items, 10, separator)}"

@@ -11,8 +11,10 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from xml.etree import ElementTree
 
+from seesay.data.annotations import Annotations, Entry
 from seesay.data.dataset import Box, Example, GroundedSentence, LabelledBox, Phrase, fractional_box
-from seesay.data.lines import decode_text, numbered_lines
+from seesay.data.lines import decode_text, numbered_lines, read_lines
+from seesay.data.words import has_chinese
 from seesay.errors import SeesayError
 
 _ARCHIVE = "entities.tar.xz"
@@ -21,13 +23,24 @@ _MARKED_PHRASE = re.compile(r"\[/EN#(\d+)\S*\s+([^\[\]]*?)\s*\]")
 
 
 def has_entities(folder: Path) -> bool:
-    return _is_unpacked(folder) or (folder / _ARCHIVE).is_file()
+    return is_unpacked(folder) or (folder / _ARCHIVE).is_file()
+
+
+def read_sentences(folder: Path) -> Annotations:
+    """The annotations as a data set of their own: their sentences, unmarked, are the captions."""
+    sentences = folder / _FOLDERS[".txt"]
+    entries = [
+        Entry(file.stem, _MARKED_PHRASE.sub(r"\2", marked))
+        for file in sorted(sentences.glob("[!.]*.txt"))
+        for _, marked in read_lines(file)
+    ]
+    return Annotations(sentences, folder, "flickr30k", entries, may_lack_photos=True)
 
 
 def add_entities(examples: Sequence[Example], folder: Path) -> list[Example]:
     """`examples`, with boxes and grounded sentences for those that the annotations in `folder` cover."""
     wanted = {_photo_id(example) + suffix for example in examples for suffix in _FOLDERS}
-    read_files = _unpacked_files if _is_unpacked(folder) else _archived_files
+    read_files = _unpacked_files if is_unpacked(folder) else _archived_files
     try:
         files = {name: (content, source) for name, content, source in read_files(folder, wanted)}
     except OSError as error:
@@ -41,7 +54,7 @@ def _photo_id(example: Example) -> str:
     return example.path.stem.partition("_")[0]
 
 
-def _is_unpacked(folder: Path) -> bool:
+def is_unpacked(folder: Path) -> bool:
     return all((folder / name).is_dir() for name in _FOLDERS.values())
 
 
@@ -69,6 +82,8 @@ def _annotated(example: Example, files: dict[str, tuple[bytes, str]]) -> Example
     unions = {entity: _union(boxes) for entity, boxes in boxes_by_entity.items()}
     singles = [box for boxes in boxes_by_entity.values() for box in boxes]
     sentences, source = files.get(f"{photo_id}.txt", (b"", ""))
+    if has_chinese("".join(example.captions)):  # The phrases are English.
+        sentences = b""
     return replace(
         example,
         boxes=tuple(LabelledBox(box, "") for box in dict.fromkeys([*singles, *unions.values()])),

@@ -1,27 +1,34 @@
 """Text files that people write: queries, sentences, photo-sentence pairs and corpora."""
 
+import json
 import lzma
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
+from seesay.data import headings
 from seesay.data.folders import PHOTO_EXTENSIONS
 from seesay.errors import SeesayError
 
 MAX_LINES_BYTES = 64 * 2**20
 MAX_CORPUS_BYTES = 512 * 2**20
 
+_SEPARATORS = "\t,;|"
 _PHOTO_SUFFIX = f"(?:{'|'.join(map(re.escape, PHOTO_EXTENSIONS))})"
-_SEPARATOR_AFTER_PHOTO = re.compile(_PHOTO_SUFFIX + r'"? *([\t,;])', re.IGNORECASE)
-_PATH_HEADING = re.compile(r"(?:photo|image|img|picture|file)?[ _-]?(?:path|file|name)?s?", re.IGNORECASE)
-_SENTENCE_HEADING = re.compile(r"(?:sentence|caption|text|query|description)s?", re.IGNORECASE)
+_SEPARATOR_AFTER_PHOTO = re.compile(rf'{_PHOTO_SUFFIX}"? *([{_SEPARATORS}])', re.IGNORECASE)
 _TAB_ID = re.compile(r"^(?:[^\t]*\t(?=\s*\S)|\S*\d\S*\t)")
-_COMMA_ID = re.compile(r'^"?(?:\d+|\w*id)"?[,;](?! )', re.IGNORECASE)
-_QUOTED = r'"(?:[^"]|"")*+"'
-_SEPARATORS = "\t,;"
+_COMMA_ID = re.compile(rf'^"?(?:\d+"?[,;](?! )|(?:\d+"? *\||[^\s,;|]+{_PHOTO_SUFFIX}(?:#\d+)?"?[,;|]))', re.IGNORECASE)
+_INSIDE_QUOTES = r'(?:[^"]|"")*+'
+_QUOTED = f'"{_INSIDE_QUOTES}"'
+_OPEN_CELL = re.compile(rf'(?:^|[{_SEPARATORS}])"{_INSIDE_QUOTES}$')
+_ROWS_ABOVE_A_HEADER = 10
+_NO_SEPARATOR = "between the path and the sentence"
+_NAME_THE_COLUMNS = "name the columns in a header row, and quote cells that hold the separator"
 
 
 @dataclass(frozen=True)
@@ -32,14 +39,16 @@ class Pair:
     path: str
     sentence: str
     error: str | None = None
+    split: str | None = None
 
 
 @dataclass(frozen=True)
 class _Columns:
     separator: str
     path: int = 0
-    sentence: int = 1
+    sentences: tuple[int, ...] = (1,)
     count: int = 2
+    split: int | None = None
 
 
 def read_lines(path: Path) -> list[tuple[int, str]]:
@@ -48,16 +57,13 @@ def read_lines(path: Path) -> list[tuple[int, str]]:
 
 
 def read_corpus(path: Path) -> list[str]:
-    """Unpaired sentences, one a line, each with an optional `id<TAB>` in front."""
-    lines = [line for line in read_text(path, MAX_CORPUS_BYTES).split("\n") if line.strip()]
-    # In one line, "1,000 birds" is a sentence. In most lines, it is an id and a spreadsheet's separator.
-    comma_ids = 2 * sum(bool(_COMMA_ID.match(line)) for line in lines) > max(len(lines), 2)
-    id_pattern = _COMMA_ID if comma_ids else _TAB_ID
-    sentences = [sentence for line in lines if (sentence := _unquote(id_pattern.sub("", line)))]
-    if sentences and _SENTENCE_HEADING.fullmatch(sentences[0]):
-        del sentences[0]
-    if not sentences:
-        raise SeesayError(f"{_display_name(path)}: holds no sentences")
+    """Unpaired sentences: one a line, each with an optional `id<TAB>` in front, or a table's caption column."""
+    name, text = _display_name(path), read_text(path, MAX_CORPUS_BYTES)
+    if re.match(r'\s*(?:\[\s*[{"]|\{\s*")', text):
+        raise SeesayError(f"{name}: JSON is not read as a corpus; give a sentence a line")
+    has_header = any(_header_columns(row) for _, row in islice(_rows(text), _ROWS_ABOVE_A_HEADER))
+    if not (sentences := _sentences_of_table(text, name) if has_header else _sentences_of_lines(text)):
+        raise SeesayError(f"{name}: holds no sentences")
     return sentences
 
 
@@ -95,6 +101,15 @@ def decode_text(content: bytes, name: str) -> str:
         raise SeesayError(f"{name}, line {line}: not UTF-8 text; save it as UTF-8") from error
 
 
+def parse_json(text: str, file: Path, object_hook: Callable[[dict], dict] | None = None) -> Any:
+    try:
+        return json.loads(text, object_hook=object_hook)
+    except json.JSONDecodeError as error:
+        raise SeesayError(f"{file}, line {error.lineno}: not valid JSON: {error.msg}") from error
+    except (ValueError, RecursionError) as error:
+        raise SeesayError(f"{file}: not valid JSON: {error}") from error
+
+
 def numbered_lines(text: str) -> list[tuple[int, str]]:
     # Not splitlines(), which also breaks at form feeds and Unicode separators.
     return [(number, line.strip()) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
@@ -107,18 +122,37 @@ def parse_pairs(text: str) -> list[Pair]:
     for number, row in _rows(text):
         after_photo = _SEPARATOR_AFTER_PHOTO.search(row)
         if not after_photo and (columns := _header_columns(row)):
-            header = columns
-            if not seen_photo:
+            if not (seen_photo or header):
                 pairs.clear()  # What stood above the header was a title.
+            header = columns
             continue
         seen_photo = seen_photo or bool(after_photo)
-        columns = header if header and header.separator in row else _Columns(after_photo[1] if after_photo else "\t")
-        pairs.append(_pair(number, row, columns))
+        if header and (header.separator in row or not after_photo):
+            pairs += _pairs(number, row, header)
+        else:
+            pairs += _pairs(number, row, _Columns(after_photo[1] if after_photo else "\t"))
     return pairs
 
 
 def _display_name(path: Path) -> str:
     return "standard input" if str(path) == "-" else str(path)
+
+
+def _sentences_of_table(text: str, name: str) -> list[str]:
+    pairs = parse_pairs(text)
+    if bad := next((pair for pair in pairs if pair.error and pair.error.endswith(_NAME_THE_COLUMNS)), None):
+        raise SeesayError(f"{name}, line {bad.line}: {bad.error}")
+    # A row with no separator has no id, and is all sentence.
+    return [sentence for p in pairs if (sentence := p.path if _NO_SEPARATOR in (p.error or "") else p.sentence)]
+
+
+def _sentences_of_lines(text: str) -> list[str]:
+    lines = [line for line in text.split("\n") if line.strip().strip(_SEPARATORS)]
+    # In one line, "1,000 birds" is a sentence. In most lines, it is an id and a spreadsheet's separator.
+    comma_ids = 2 * sum(bool(_COMMA_ID.match(line)) for line in lines) > max(len(lines), 2)
+    id_pattern = _COMMA_ID if comma_ids else _TAB_ID
+    sentences = [sentence for line in lines if (sentence := _unquote(id_pattern.sub("", line)))]
+    return sentences[1:] if headings.find_captions(sentences[:1]) else sentences
 
 
 def _rows(text: str) -> Iterator[tuple[int, str]]:
@@ -134,46 +168,49 @@ def _rows(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _row_end(lines: list[str], start: int) -> int:
-    if lines[start].count('"') % 2 and re.search(_PHOTO_SUFFIX + r'"?[\t,;]"', lines[start], re.IGNORECASE):
+    if lines[start].count('"') % 2 and _OPEN_CELL.search(lines[start]):
         for index in range(start + 1, len(lines)):
             # A stray quote must not swallow the pairs below it.
-            if _SEPARATOR_AFTER_PHOTO.search(lines[index]):
+            if _SEPARATOR_AFTER_PHOTO.search(lines[index].partition('"')[0]):
                 break
             if lines[index].count('"') % 2:
-                return index + 1
+                closes_the_cell = re.match(rf'{_INSIDE_QUOTES}" *(?:[{_SEPARATORS}]|$)', lines[index])
+                return index + 1 if closes_the_cell else start + 1
     return start + 1
 
 
 def _header_columns(row: str) -> _Columns | None:
-    for separator in _SEPARATORS:
-        headings = [_unquote(cell) for cell in _cells(row.lstrip("#"), separator)]
-        paths = [i for i, heading in enumerate(headings) if heading and _PATH_HEADING.fullmatch(heading)]
-        sentences = [i for i, heading in enumerate(headings) if _SENTENCE_HEADING.fullmatch(heading)]
-        if paths and sentences:
-            return _Columns(separator, paths[0], sentences[0], len(headings))
+    for separator in filter(row.__contains__, _SEPARATORS):
+        names = [_unquote(cell) for cell in _cells(row.lstrip("#"), separator)]
+        sentences = headings.find_captions(names)
+        if sentences and (path := headings.find_heading(names, headings.PHOTO)) is not None:
+            return _Columns(separator, path, sentences, len(names), headings.find_heading(names, headings.SPLIT))
     return None
 
 
-def _pair(number: int, row: str, columns: _Columns) -> Pair:
+def _pairs(number: int, row: str, columns: _Columns) -> list[Pair]:
+    """One for each of the row's sentences, or one with the error."""
     if columns.separator not in row:
-        return Pair(number, row.strip(), "", "no tab between the path and the sentence")
+        separator = "tab" if columns.separator == "\t" else repr(columns.separator)
+        return [Pair(number, row.strip(), "", f"no {separator} {_NO_SEPARATOR}")]
     cells = _cells(row, columns.separator)
     while cells and not cells[-1].strip():
         cells.pop()
-    if columns.separator != "\t" and (columns.sentence, columns.count) == (1, 2):
+    if columns.separator != "\t" and (columns.sentences, columns.count) == ((1,), 2):
         cells = _rejoin_unquoted_commas(cells, columns.separator)
     padded = cells + [""] * columns.count
-    path, sentence = _unquote(padded[columns.path]), _unquote(padded[columns.sentence])
+    path = _unquote(padded[columns.path])
+    sentence, *others = [text for at in columns.sentences if (text := _unquote(padded[at]))] or [""]
     if sentence.lower().endswith(PHOTO_EXTENSIONS) and " " in path and "." not in path.rstrip(". "):
         path, sentence = sentence, path
-    error = None
     if len(cells) > columns.count:
-        error = f"{len(cells)} columns where {columns.count} are expected; name the columns in a header row"
-    elif not path:
-        error = "the path is empty"
-    elif not sentence:
-        error = "the sentence is empty"
-    return Pair(number, path, sentence, error)
+        error = f"{len(cells)} columns where {columns.count} are expected; {_NAME_THE_COLUMNS}"
+    elif not (path and sentence):
+        error = f"the {'sentence' if path else 'path'} is empty"
+    else:
+        split = None if columns.split is None else _unquote(padded[columns.split])
+        return [Pair(number, path, text, split=split) for text in (sentence, *others)]
+    return [Pair(number, path, sentence, error)]
 
 
 def _rejoin_unquoted_commas(cells: list[str], separator: str) -> list[str]:
@@ -189,7 +226,7 @@ def _rejoin_unquoted_commas(cells: list[str], separator: str) -> list[str]:
 
 def _cells(row: str, separator: str) -> list[str]:
     # The csv module would turn `"Stop" says the sign` into `Stop says the sign`.
-    return re.findall(rf"( *{_QUOTED} *|[^{separator}]*){separator}", row + separator)
+    return re.findall(rf"( *{_QUOTED} *|[^{separator}]*)[{separator}]", row + separator)
 
 
 def _unquote(cell: str) -> str:
