@@ -43,7 +43,7 @@ def tokenize_for_metrics(text: str) -> str:
 
 def score_captions(candidates: Sequence[str], references: Sequence[Sequence[str]]) -> dict[str, float]:
     """Corpus scores, times 100, of one raw candidate a photo against that photo's raw references."""
-    truths, guesses = _tokenized(candidates, references)
+    truths, guesses = tokenized(candidates, references)
     bleu, _ = Bleu(4).compute_score(truths, guesses, verbose=0)
     rouge, _ = Rouge().compute_score(truths, guesses)
     return {
@@ -55,14 +55,14 @@ def score_captions(candidates: Sequence[str], references: Sequence[Sequence[str]
 
 def cider_per_photo(candidates: Sequence[str], references: Sequence[Sequence[str]]) -> np.ndarray:
     """CIDEr-D times 100, shape (photos,). Words are weighted over all photos, so a lone one scores 0."""
-    return _cider(*_tokenized(candidates, references))
+    return _cider(*tokenized(candidates, references))
 
 
 def _cider(truths: _TextsByPhoto, guesses: _TextsByPhoto) -> np.ndarray:
     return 100 * Cider().compute_score(truths, guesses)[1]
 
 
-def _tokenized(candidates: Sequence[str], references: Sequence[Sequence[str]]) -> tuple[_TextsByPhoto, _TextsByPhoto]:
+def tokenized(candidates: Sequence[str], references: Sequence[Sequence[str]]) -> tuple[_TextsByPhoto, _TextsByPhoto]:
     if len(candidates) != len(references):
         raise SeesayError(f"{len(candidates)} captions to score, but references for {len(references)} photos")
     if not len(candidates):
