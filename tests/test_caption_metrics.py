@@ -1,12 +1,17 @@
+import gzip
 import json
 import math
+import os
+import shutil
 from pathlib import Path
 
+import psutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from seesay.errors import SeesayError
+from seesay.metrics import meteor
 from seesay.metrics.captions import cider_per_photo, score_captions, tokenize_for_metrics
 
 TOOLKIT_RESULTS = Path(__file__).resolve().parents[2] / "shared/data/caption_metrics"
@@ -73,6 +78,42 @@ def test_cider_averages_the_cosines_of_four_ngram_orders():
 def test_nothing_to_compare_is_refused(candidates, references):
     with pytest.raises(SeesayError):
         score_captions(candidates, references)
+
+
+@pytest.mark.skipif(not shutil.which("java"), reason="needs Java")
+def test_meteor_takes_any_number_of_references_and_an_empty_caption(tmp_path, monkeypatch):
+    # The jar looks for its paraphrases beside itself, and the real ones take ten seconds to load.
+    monkeypatch.setattr(meteor, "_JAR", Path(shutil.copy(meteor._JAR, tmp_path)))
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/paraphrase-en.gz").write_bytes(gzip.compress(b""))
+    score = meteor.meteor_score(["", "Dog, café!", "frog"], [["cat"], ["fish", "dog café"], ["frog"]])
+    precision, recall, alpha = 1, 3 / 4, 0.85
+    assert score == pytest.approx(100 * precision * recall / (alpha * precision + (1 - alpha) * recall))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="the stand-in for Java is a shell script")
+@pytest.mark.parametrize(
+    ("script", "reference", "cause"),
+    [
+        (None, "a dog", "needs Java"),
+        ("echo No runtime present >&2; exit 1", "a dog", "No runtime present"),
+        ("exit 0", "a dog", "gave no score"),
+        ("exec /bin/sleep 60", "a dog", "gave no answer"),
+        ("echo Final score: 0.5", "一只狗", "English"),
+    ],
+)
+def test_meteor_is_left_out_with_its_cause(tmp_path, monkeypatch, caplog, script, reference, cause):
+    if script:
+        (tmp_path / "java").write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / "java").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    if cause == "gave no answer":
+        monkeypatch.setattr(meteor, "_SECONDS_TO_START", 0.1)
+    caplog.set_level("INFO", "seesay")
+    before = psutil.Process().children()
+    assert meteor.meteor_score(["a dog"], [[reference]]) is None
+    assert cause in caplog.text
+    assert set(psutil.Process().children()) <= set(before)
 
 
 @pytest.mark.skipif(not TOOLKIT_RESULTS.is_dir(), reason="needs the COCO toolkit's example results")

@@ -12,7 +12,7 @@ from seesay.data.dataset import Example
 from seesay.data.formats import read_dataset
 from seesay.detectors.cached import cached_regions
 from seesay.encoder.cached import PatchTokens, sentence_vectors
-from seesay.evaluation import caption_queries, photo_ranks
+from seesay.evaluation.retrieval import caption_queries, photo_ranks
 from seesay.metrics.captions import cider_per_photo
 from seesay.metrics.ranking import true_ranks
 from seesay.model import Model

@@ -11,7 +11,7 @@ from measures.study import Split, Study, Tables
 from seesay.align.scoring import Query, Score
 from seesay.data.dataset import objects_present
 from seesay.data.lines import read_lines
-from seesay.evaluation import caption_queries, photo_ranks, sentence_ranks
+from seesay.evaluation.retrieval import caption_queries, photo_ranks, sentence_ranks
 from seesay.metrics.ranking import average_precisions, true_ranks
 
 _HEADER = ["seesay", "Peer", "Difference"]

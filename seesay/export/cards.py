@@ -2,19 +2,48 @@
 
 import base64
 import html
-from collections.abc import Sequence
-from pathlib import PurePath
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import Any, NamedTuple
 
 from seesay.data.photos import small_jpeg
 from seesay.draw.pictures import PALETTE
 from seesay.errors import PhotoError
 from seesay.export.text import readable
 from seesay.locations import as_path
-from seesay.results import Alignment, Caption, Hit, MatchResult, PixelBox, Snippet
+from seesay.results import Alignment, Caption, Hit, MatchResult, Pictured, PixelBox, Snippet
 
 _SMALL, _LARGE = (360, 1000), (800, 1600)
 _NARROWEST, _WIDEST = 0.7, 2.4
+
+
+class Mark(NamedTuple):
+    """A labelled box and the model's, if it has one, as fractions. Marks with the same text share a colour."""
+
+    text: str
+    labelled: Sequence[float]
+    found: Sequence[float] | None
+
+
+class Case(NamedTuple):
+    """How a model did on one photo or sentence."""
+
+    path: Path
+    verdict: str
+    sentence: str = ""
+    notes: Sequence[str] = ()
+    marks: Sequence[Mark] = ()
+
+
+@dataclass(frozen=True)
+class Review(Pictured):
+    """An evaluation's figures, and its cases under their headings."""
+
+    title: str
+    metrics: Mapping[str, Any]
+    settings: Mapping[str, Any]
+    cases: Mapping[str, Sequence[Case]]
 
 
 class _Box(NamedTuple):
@@ -58,6 +87,21 @@ def card(result: Alignment | Caption | MatchResult, is_large: bool) -> str:
     return _card(result.path, description, boxes, words, badges, "large" * is_large)
 
 
+def case_card(case: Case) -> str:
+    hues = {text: at % len(PALETTE) for at, text in enumerate(dict.fromkeys(mark.text for mark in case.marks))}
+    outlines = "".join(
+        _outline(box, _Box(hues[mark.text], [mark.text]), 1, 1, style)
+        for mark in case.marks
+        for box, style in ((mark.labelled, " labelled"), (mark.found, ""))
+        if box
+    )
+    words = f'<p class="caption" dir="auto">{escaped(case.sentence)}</p>' * bool(case.sentence)
+    words += _list("notes", [f'<li dir="auto">{escaped(note)}</li>' for note in case.notes])
+    words += _list("regions", [f'<li class="hue{hue}">{escaped(text)}</li>' for text, hue in hues.items()])
+    verdict = f'<span class="score">{escaped(case.verdict)}</span>'
+    return _card(str(case.path), case.sentence or case.path.name, {}, words, verdict, "case", outlines)
+
+
 def _link(boxes: _Boxes, box: PixelBox, text: str, wanted_hue: int = 0) -> int:
     """Words with the same box share its hue: the first free one from `wanted_hue`."""
     taken = {each.hue for each in boxes.values()}
@@ -85,12 +129,12 @@ def _score(score: float) -> str:
     return f'<span class="score" title="Score">{score:.3f}</span>'
 
 
-def _card(path: str, description: str, boxes: _Boxes, words: str, badges: str, style: str) -> str:
+def _card(path: str, description: str, boxes: _Boxes, words: str, badges: str, style: str, outlines: str = "") -> str:
     try:
         source, (width, height) = _embedded(path, *(_LARGE if style == "large" else _SMALL))
         ratio = width / height
         largest_first = sorted(boxes, key=lambda box: (box[0] - box[2]) * (box[3] - box[1]))
-        outlines = "".join(_outline(box, boxes[box], width, height) for box in largest_first)
+        outlines += "".join(_outline(box, boxes[box], width, height) for box in largest_first)
         picture = f'<div class="frame"><img src="{source}" alt="{escaped(description)}">{outlines}</div>'
     except PhotoError as error:  # The index may know a photo that is gone.
         ratio, picture = 1.5, f'<p class="unread" title="{escaped(str(error))}">Cannot read this photo</p>'
@@ -107,8 +151,8 @@ def _embedded(path: str, short_side: int, long_side: int) -> tuple[str, tuple[in
     return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}", size
 
 
-def _outline(box: PixelBox, linked: _Box, width: int, height: int) -> str:
+def _outline(box: Sequence[float], linked: _Box, width: int, height: int, style: str = "") -> str:
     x1, y1, x2, y2 = box
     place = f"left:{x1 / width:.2%};top:{y1 / height:.2%};width:{(x2 - x1) / width:.2%};height:{(y2 - y1) / height:.2%}"
-    whole = " whole" * (box == (0, 0, width, height))
-    return f'<div class="box hue{linked.hue}{whole}" style="{place}" title="{escaped(" … ".join(linked.texts))}"></div>'
+    style += " whole" * (box == (0, 0, width, height))
+    return f'<div class="box hue{linked.hue}{style}" style="{place}" title="{escaped(" … ".join(linked.texts))}"></div>'

@@ -2,12 +2,13 @@
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.resources import files
 from itertools import groupby
+from typing import Any
 
 from seesay.draw.pictures import PALETTE
-from seesay.export.cards import card, escaped, hit_card
+from seesay.export.cards import Review, card, case_card, escaped, hit_card
 from seesay.results import Alignment, Caption, Failure, MatchResult, Pictured, SearchResult
 
 log = logging.getLogger(__name__)
@@ -62,13 +63,13 @@ def _style() -> str:
 
 def _sections(results: Sequence[Pictured | Failure], max_bytes: int) -> tuple[str, int]:
     """The HTML, and how many entries did not fit. Those are never decoded."""
-    parts, room = [], max_bytes - _ROOM_FOR_THE_REST
-    left_out = sum(len(result.results) if isinstance(result, SearchResult) else 1 for result in results)
-    for title, count, entries in _groups(results):
-        heading = f'<h2 dir="auto">{escaped(title)}</h2>' * (len(results) > 1 or isinstance(results[0], SearchResult))
-        heading = (
-            heading and f'<header>{heading}<span class="count">{count:,} photo{"s" * (count != 1)}</span></header>'
-        )
+    parts = [_summary(result) for result in results if isinstance(result, Review)]
+    room = max_bytes - _ROOM_FOR_THE_REST - len("".join(parts).encode())
+    groups = list(_groups(results))
+    left_out = sum(count for _, count, _ in groups)
+    has_headings = len(results) > 1 or isinstance(results[0], SearchResult | Review)
+    for title, count, entries in groups:
+        heading = _heading(title, f"{count:,} photo{'s' * (count != 1)}") * has_headings
         opening, closing = f'<section>{heading}<div class="grid">\n', "</div></section>\n"
         if (room := room - len((opening + closing).encode())) < 0:
             break
@@ -90,10 +91,48 @@ def _groups(results: Sequence[Pictured | Failure]) -> Iterator[tuple[str, int, I
         group = list(same_kind)
         for search in (result for result in group if isinstance(result, SearchResult)):
             yield _title(search), len(search.results), _hit_cards(search)
+        for review in (result for result in group if isinstance(result, Review)):
+            yield from ((title, len(cases), map(case_card, cases)) for title, cases in review.cases.items())
         if photos := [result for result in group if isinstance(result, Alignment | Caption | MatchResult)]:
             yield _title(photos[0]), len(photos), (card(result, len(results) == 1) for result in photos)
     if failures := [result for result in results if isinstance(result, Failure)]:
         yield "Skipped", len(failures), (f'<p class="banner">{escaped(failure.error)}</p>\n' for failure in failures)
+
+
+def _heading(title: str, aside: str) -> str:
+    return f'<header><h2 dir="auto">{escaped(title)}</h2><span class="count">{escaped(aside)}</span></header>'
+
+
+def _summary(review: Review) -> str:
+    figures = "".join(
+        f'<dl class="figures">{f"<dt class=group>{escaped(group)}</dt>" * bool(group)}'
+        + "".join(f"<div><dt>{escaped(name)}</dt><dd>{_figure(value)}</dd></div>" for name, value in values.items())
+        + "</dl>"
+        for group, values in _innermost(review.metrics)
+    )
+    settings = [
+        f"{name}\N{NO-BREAK SPACE}{value}"
+        for _, values in _innermost(review.settings)
+        for name, value in values.items()
+        if value is not None
+    ]
+    has_marks = any(case.marks for cases in review.cases.values() for case in cases)
+    legend = '<p class="count">Dashed boxes are the labelled ones, and solid boxes the model’s.</p>' * has_marks
+    heading = _heading(review.title, " · ".join(settings))
+    return f'<section>{heading}<div class="summary">{figures}</div>{legend}</section>\n'
+
+
+def _innermost(values: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The plain values at each level of nested mappings, and the names that lead to them."""
+    if plain := {name: value for name, value in values.items() if not isinstance(value, Mapping)}:
+        yield ", ".join(path), plain
+    for name, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _innermost(value, (*path, name))
+
+
+def _figure(value: float) -> str:
+    return f"{value:.1f}" if isinstance(value, float) else f"{value:,}"
 
 
 def _hit_cards(search: SearchResult) -> Iterator[str]:
@@ -102,4 +141,6 @@ def _hit_cards(search: SearchResult) -> Iterator[str]:
 
 
 def _title(result: Pictured) -> str:
+    if isinstance(result, Review):
+        return result.title
     return (result.query or "Search results") if isinstance(result, SearchResult) else _TITLES[type(result)]

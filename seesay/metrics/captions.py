@@ -43,14 +43,22 @@ def tokenize_for_metrics(text: str) -> str:
 
 def score_captions(candidates: Sequence[str], references: Sequence[Sequence[str]]) -> dict[str, float]:
     """Corpus scores, times 100, of one raw candidate a photo against that photo's raw references."""
+    return scores_and_ciders(candidates, references)[0]
+
+
+def scores_and_ciders(
+    candidates: Sequence[str], references: Sequence[Sequence[str]]
+) -> tuple[dict[str, float], np.ndarray]:
+    """What `score_captions` and `cider_per_photo` give, in one pass."""
     truths, guesses = tokenized(candidates, references)
+    ciders = _cider(truths, guesses)
     bleu, _ = Bleu(4).compute_score(truths, guesses, verbose=0)
     rouge, _ = Rouge().compute_score(truths, guesses)
     return {
         **{f"bleu_{order}": 100 * float(score) for order, score in enumerate(bleu, 1)},
         "rouge_l": 100 * float(rouge),
-        "cider_d": float(_cider(truths, guesses).mean()),
-    }
+        "cider_d": float(ciders.mean()),
+    }, ciders
 
 
 def cider_per_photo(candidates: Sequence[str], references: Sequence[Sequence[str]]) -> np.ndarray:
