@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from seesay.align.scoring import Blend, Query, Rating, Score, word_products
-from seesay.align.snippets import cut_into_spans
+from seesay.align.snippets import Span, cut_into_spans
 from seesay.align.word_vectors import WordFeatures
 from seesay.data.words import find_words, split_words
 from seesay.detectors.regions import Regions, pixel_box, region_record, to_code_space
@@ -40,7 +40,10 @@ class Aligner:
         self.part, self.encoder = part, encoder
         self.blend = Blend.from_config(part.config["blend"])
         self.beta: float = part.config["beta"]
-        self.word_features = WordFeatures(part.config["vocabulary"].split(), part.arrays["word2vec"], encoder)
+        self.is_paper: bool = part.config["networks"].get("kind") == "paper"
+        self.word_features = WordFeatures(
+            part.config["vocabulary"].split(), part.arrays["word2vec"], None if self.is_paper else encoder
+        )
         self.read_again = lru_cache(4)(lambda sentences: self.read(sentences))
         """`read`, for a tuple that is likely to come again, such as labels matched with one photo after another."""
 
@@ -117,12 +120,14 @@ class Aligner:
         beta: float | None = None,
         meanings: np.ndarray | None = None,
     ) -> list[list[Snippet]]:
-        beta = self.beta if beta is None else beta
         logits = self.region_logits(query, photos, keys, meanings)
         return [
             [Snippet(query.text[s.start : s.end], s.start, s.end, pixel_box(photo, s.region), s.score) for s in spans]
-            for photo, spans in zip(photos, cut_into_spans(query.text, query.words, logits, beta), strict=True)
+            for photo, spans in zip(photos, self.spans(query, logits, beta), strict=True)
         ]
+
+    def spans(self, query: Query, logits: np.ndarray, beta: float | None = None) -> list[list[Span]]:
+        return cut_into_spans(query.text, query.words, logits, self.beta if beta is None else beta, self.is_paper)
 
     def networks(self) -> Networks:
         from seesay.align.sides import Networks

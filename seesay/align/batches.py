@@ -6,6 +6,9 @@ import numpy as np
 def alike_in_runs(vectors: np.ndarray, run: int, random: np.random.Generator) -> np.ndarray:
     """The rows' numbers, in shuffled runs of at most `run` similar ones. Each call halves them in other ways."""
 
+    if run == 1:
+        return random.permutation(len(vectors))
+
     def runs(rows: np.ndarray) -> list[np.ndarray]:
         if len(rows) <= run:
             return [rows]

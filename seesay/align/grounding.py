@@ -9,7 +9,6 @@ import torch
 
 from seesay.align.aligner import Aligner
 from seesay.align.scoring import Query
-from seesay.align.snippets import cut_into_spans
 from seesay.data.dataset import Example
 from seesay.detectors.boxes import iou
 from seesay.detectors.regions import Regions
@@ -60,7 +59,7 @@ def ground(aligner: Aligner, examples: Sequence[Example], photos: Regions, betas
         wanted = torch.tensor([phrase.box for phrase in sentence.phrases]).view(-1, 1, 4)
         fitting = (iou(wanted, torch.tensor(photos["boxes"][row])) >= 0.5).tolist()
         for at, beta in enumerate(betas):
-            (spans,) = cut_into_spans(query.text, query.words, logits, beta)
+            (spans,) = aligner.spans(query, logits, beta)
             lengths[at] += [sum(s.start <= word.start < s.end for word in query.words) for s in spans]
             for phrase, fits in zip(sentence.phrases, fitting, strict=True):
                 last = next(span for span in spans if span.end >= phrase.end)

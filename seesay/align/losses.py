@@ -1,19 +1,56 @@
 """The alignment score over a training batch, and the losses on it."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from seesay.align.scoring import Matching
 from seesay.detectors.boxes import iou
 
 
-def alignment_scores(words: Tensor, sentence_of_word: Tensor, sentences: int, regions: Tensor) -> Tensor:
-    """Each word (words, width) takes its best region (photos, regions, width); a sentence sums its words.
+def alignment_scores(
+    words: Tensor, sentence_of_word: Tensor, sentences: int, regions: Tensor, matching: Matching = "best"
+) -> Tensor:
+    """Each word (words, width) is matched with regions (photos, regions, width); a sentence sums its words.
 
     Returns (sentences, photos). There is no padding to mask, since the words of all sentences lie in one list.
     """
-    best = (words @ regions.flatten(0, 1).T).unflatten(1, regions.shape[:2]).max(2).values.float()
-    return best.new_zeros(sentences, len(regions)).index_add(0, sentence_of_word, best)
+    if matching == "whole":
+        matches = words @ regions[:, 0].T
+    elif matching == "sum":
+        matches = _products(words, regions).relu().sum(2)
+    else:
+        matches = _BestProducts.apply(words, regions) if words.is_cpu else _products(words, regions).max(2).values
+    return matches.new_zeros(sentences, len(regions)).index_add(0, sentence_of_word, matches)
+
+
+def _products(words: Tensor, regions: Tensor) -> Tensor:
+    return (words @ regions.flatten(0, 1).T).unflatten(1, regions.shape[:2])
+
+
+class _BestProducts(torch.autograd.Function):
+    """Only one region in a photo has a gradient for a word, so the backward pass skips the other 19 products."""
+
+    @staticmethod
+    def forward(context: Any, words: Tensor, regions: Tensor) -> Tensor:
+        best, chosen = _products(words, regions).max(2)
+        context.save_for_backward(words, regions, chosen)
+        return best
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+        words, regions, chosen = context.saved_tensors
+        table, gradient = regions.flatten(0, 1), gradient.contiguous()
+        rows = chosen + regions.shape[1] * torch.arange(len(regions))
+        for_words = functional.embedding_bag(rows, table, mode="sum", per_sample_weights=gradient)
+        in_order, places = rows.flatten().sort(stable=True)
+        starts = torch.searchsorted(in_order, torch.arange(len(table)))
+        for_regions = functional.embedding_bag(
+            places // len(regions), words, starts, mode="sum", per_sample_weights=gradient.flatten()[places]
+        )
+        return for_words, for_regions.view_as(regions)
 
 
 def against_own_photo(words: Tensor, photo_of_word: Tensor, regions: Tensor) -> Tensor:
@@ -30,10 +67,19 @@ def margin_loss(scores: Tensor, photo_of_sentence: Tensor) -> Tensor:
     return (torch.cat([wrong_photos, wrong_sentences], 1) - true + 1).relu().sum(1).mean()
 
 
+def hardest_loss(scores: Tensor, photo_of_sentence: Tensor) -> Tensor:
+    """The margin loss against only the best wrong photo and the best wrong sentence."""
+    true, *rivals = _rivals(scores, photo_of_sentence)
+    return (torch.stack([wrong.amax(1) for wrong in rivals], 1) - true + 1).relu().sum(1).mean()
+
+
 def softmax_loss(scores: Tensor, photo_of_sentence: Tensor) -> Tensor:
     """Cross-entropy of each true pair against the wrong photos, and against the wrong sentences."""
     true, *rivals = _rivals(scores, photo_of_sentence)
     return torch.stack([torch.cat([true, wrong], 1).logsumexp(1) - true[:, 0] for wrong in rivals]).sum(0).mean()
+
+
+RANKING_LOSSES = {"softmax": softmax_loss, "margin": margin_loss, "hardest": hardest_loss}
 
 
 def naming_loss(scores: Tensor, held: Tensor) -> Tensor:

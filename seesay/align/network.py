@@ -12,9 +12,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import PackedSequence
 
+from seesay.align.cells import bidirectional_layer
 from seesay.align.packing import Packing
 from seesay.detectors.boxes import GEOMETRY_FEATURES, geometry
-from seesay.detectors.regions import BOXES, REGIONS
+from seesay.detectors.regions import REGIONS
 from seesay.runtime.attention import AttentionLayer
 from seesay.runtime.dropout import Dropout
 from seesay.runtime.recurrent import run_bidirectional
@@ -35,28 +36,47 @@ class AlignerNetwork(nn.Module):
     region_means: Tensor
     region_scale: Tensor
 
-    def __init__(self, word_width: int, region_width: int, width: int, joint_width: int, dropout: float) -> None:
+    def __init__(
+        self, word_width: int, region_width: int, width: int, joint_width: int, dropout: float, cell: str = "gru"
+    ) -> None:
         super().__init__()
         self.dropout = Dropout(dropout)
         self.register_buffer("word_mean", torch.zeros(word_width))
+        self._add_word_layers(word_width, width, joint_width, cell)
+        self.register_buffer("region_means", torch.zeros(2, region_width))
+        self.register_buffer("region_scale", torch.ones(1))
+        self.project = nn.Linear(region_width, joint_width)
+        self._add_box_layers(joint_width)
+
+    def _add_word_layers(self, word_width: int, width: int, joint_width: int, cell: str) -> None:
         self.word_to_joint = nn.Linear(word_width, joint_width)
         self.embed_word = nn.Linear(word_width, width)
-        self.rnn = nn.GRU(width, width, batch_first=True, bidirectional=True)
+        self.rnn = bidirectional_layer(cell, width)
         self._outputs = [joint_width, _KEY_WIDTH, 1, 1]
         self.from_context = nn.Linear(3 * width, sum(self._outputs))
         nn.init.zeros_(self.from_context.weight)
         nn.init.zeros_(self.from_context.bias)
         self.log_length = nn.Parameter(torch.zeros(1))
 
-        self.register_buffer("region_means", torch.zeros(2, region_width))
-        self.register_buffer("region_scale", torch.ones(1))
-        self.project = nn.Linear(region_width, joint_width)
+    def _add_box_layers(self, joint_width: int) -> None:
         self.log_rank_weights = nn.Parameter(torch.zeros(REGIONS))
         self.embed_region = nn.Linear(joint_width, _KEY_WIDTH)
         self.embed_geometry = nn.Sequential(
             nn.Linear(GEOMETRY_FEATURES, _KEY_WIDTH), nn.ReLU(), nn.Linear(_KEY_WIDTH, _KEY_WIDTH)
         )
         self.to_key = nn.Sequential(AttentionLayer(_KEY_WIDTH), nn.LayerNorm(_KEY_WIDTH))
+
+    @property
+    def linear_width(self) -> int:
+        """How many directions `start_linear` takes."""
+        return self.project.out_features
+
+    @torch.no_grad()
+    def start_linear(self, words: Tensor, regions: Tensor) -> None:
+        """Begin as the match of each word alone with each region, by these two projections."""
+        for layer, weight in ((self.word_to_joint, words), (self.project, regions)):
+            layer.weight.copy_(weight)
+            layer.bias.zero_()
 
     def embed_words(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """Each word alone: its joint vector, and the RNN's input."""
@@ -83,7 +103,7 @@ class AlignerNetwork(nn.Module):
 
     def standardise(self, codes: Tensor) -> Tensor:
         """Whole photos and boxes are pooled differently, and so have a mean each."""
-        means = torch.cat([self.region_means[:1], self.region_means[1:].expand(BOXES, -1)])
+        means = torch.cat([self.region_means[:1], self.region_means[1:].expand(codes.shape[-2] - 1, -1)])
         return (codes - means) * self.region_scale
 
     def project_regions(self, codes: Tensor) -> tuple[Tensor, Tensor]:

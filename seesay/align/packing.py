@@ -20,3 +20,8 @@ class Packing(NamedTuple):
         sentences = longest_first[ranks]
         places, owners = (torch.from_numpy(array).to(device) for array in (starts[sentences] + steps, sentences))
         return cls(places, owners, torch.from_numpy(np.bincount(steps)))
+
+    def reduce(self, rows: Tensor, how: str) -> Tensor:
+        """From a row for each word to one for each sentence. `how` is one of torch's reductions, such as amax."""
+        empty = rows.new_zeros(int(self.batch_sizes[0]), rows.shape[1])
+        return empty.scatter_reduce(0, self.sentence_of_word[:, None].expand_as(rows), rows, how, include_self=False)

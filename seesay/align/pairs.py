@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from seesay.align.links import LinkedSentence, link_words, linked_sentences
-from seesay.align.losses import against_own_photo, alignment_scores, box_loss, margin_loss, naming_loss, softmax_loss
+from seesay.align.losses import RANKING_LOSSES, against_own_photo, alignment_scores, box_loss, naming_loss
 from seesay.align.network import AlignerNetwork, WordVectors
 from seesay.align.packing import Packing
 from seesay.align.settings import AlignerSettings
@@ -65,7 +65,7 @@ class Pairs:
         packing = Packing.of(self._starts[sentences], self._lengths[sentences], self._device)
         distinct, where = self._words[packing.places].unique(return_inverse=True)
         features = self.features[distinct]
-        if network.training:
+        if network.training and self.forget_word2vec:
             forgotten = torch.rand(len(distinct), 1, device=self._device) < self.forget_word2vec
             features = features * ~(forgotten & self._is_word2vec)
         alone, embedded = (functional.embedding(where, table) for table in network.embed_words(features))
@@ -78,16 +78,15 @@ def aligner_loss(
 ) -> Tensor:
     """`chosen` has the numbers of some sentences of each photo in `rows`."""
     codes, boxes, confidences = pairs.regions.batch(rows)
-    regions = network.project_regions(codes)[0]
+    regions = network.project_regions(codes[:, :1] if settings.matching == "whole" else codes)[0]
     sentences = [sentence for own in chosen for sentence in own]
     names = sorted(set().union(*(pairs.names[row] for row in rows))) if settings.name_loss else []
     words, sentence_of_word, links = pairs.read(network, np.array(sentences + names))
-    scores = alignment_scores(words.joint, sentence_of_word, len(sentences) + len(names), regions)
+    scores = alignment_scores(words.joint, sentence_of_word, len(sentences) + len(names), regions, settings.matching)
     owners = [at for at, own in enumerate(chosen) for _ in own]
     owner = torch.tensor(owners + [0] * len(names), device=codes.device)
 
-    ranking_loss = softmax_loss if settings.loss == "softmax" else margin_loss
-    loss = ranking_loss(scores[: len(sentences)], owner[: len(sentences)])
+    loss = RANKING_LOSSES[settings.loss](scores[: len(sentences)], owner[: len(sentences)])
     if names:
         labelled = [at for at, row in enumerate(rows) if pairs.names[row]]
         held = torch.tensor([[name in pairs.names[rows[at]] for at in labelled] for name in names], device=owner.device)

@@ -16,6 +16,8 @@ from seesay.detectors.regions import REGIONS
 
 Score = Literal["blend", "alignment", "photo"]
 SCORES: tuple[Score, ...] = ("blend", "alignment", "photo")
+Matching = Literal["best", "sum", "whole"]
+"""What a word earns in a photo: its best region's product, the sum of its positive ones, or the whole photo's."""
 
 _PHOTOS_A_CHUNK = 32
 _SENTENCES_A_CHUNK = 128
@@ -64,7 +66,7 @@ class Evidence(NamedTuple):
     region: np.ndarray
     """The encoder's cosine with the best region, the whole photo included."""
     alignment: np.ndarray
-    """The paper's score: the sum over words of the best region's dot product."""
+    """The paper's score: the sum of what each word earns, by the aligner's `Matching`."""
     scene: np.ndarray
     """The adapter's cosine."""
     commonness: np.ndarray
@@ -82,7 +84,15 @@ def word_products(products: np.ndarray, offsets: np.ndarray, scales: np.ndarray)
     return products
 
 
-def weigh_evidence(queries: Sequence[Query], codes: np.ndarray, traits: np.ndarray) -> Evidence:
+def _match(products: np.ndarray, matching: Matching) -> np.ndarray:
+    if matching == "sum":
+        return products.clip(0).sum(1)
+    return products.max(1) if matching == "best" else products[:, 0]
+
+
+def weigh_evidence(
+    queries: Sequence[Query], codes: np.ndarray, traits: np.ndarray, matching: Matching = "best"
+) -> Evidence:
     """`codes` is (photos, regions, width). Works in chunks, so memory grows only with the result."""
     photo, region, alignment = np.empty((3, len(queries), len(codes)), np.float32)
     for first in range(0, len(queries), _SENTENCES_A_CHUNK):
@@ -97,8 +107,8 @@ def weigh_evidence(queries: Sequence[Query], codes: np.ndarray, traits: np.ndarr
             products = (regions @ vectors.T).reshape(-1, REGIONS, len(vectors))
             cosines, words = products[..., : len(chunk)], products[..., len(chunk) :]
             photo[rows, columns], region[rows, columns] = cosines[:, 0].T, cosines.max(1).T
-            best = word_products(words, offsets, traits[columns, :REGIONS]).max(1)
-            alignment[rows, columns] = np.add.reduceat(best, word_starts, axis=1).T
+            matches = _match(word_products(words, offsets, traits[columns, :REGIONS]), matching)
+            alignment[rows, columns] = np.add.reduceat(matches, word_starts, axis=1).T
     scenes = np.stack([query.scene for query in queries])
     return Evidence(photo, region, alignment, scenes[:, :-1] @ traits[:, REGIONS:-1].T, scenes[:, -1:] + traits[:, -1])
 
@@ -143,16 +153,18 @@ class Blend:
     names: Weights = Weights()  # noqa: RUF009
     sentences: Weights = Weights()  # noqa: RUF009
     typical_scale: float = 1.0
+    matching: Matching = "best"
 
     def to_config(self) -> dict[str, Any]:
         return vars(self) | {kind: getattr(self, kind)._asdict() for kind in ("names", "sentences")}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "Blend":
-        return cls(Weights(**config["names"]), Weights(**config["sentences"]), config["typical_scale"])
+        names, sentences = Weights(**config["names"]), Weights(**config["sentences"])
+        return cls(names, sentences, config["typical_scale"], config.get("matching", "best"))
 
     def rate(self, queries: Sequence[Query], codes: np.ndarray, traits: np.ndarray, score: Score = "blend") -> Rating:
-        evidence, weights = weigh_evidence(queries, codes, traits), self.weights_for(queries)
+        evidence, weights = weigh_evidence(queries, codes, traits, self.matching), self.weights_for(queries)
         blended = weights.combine(evidence)
         return Rating(blended if score == "blend" else getattr(evidence, score), blended < weights.weak_below)
 

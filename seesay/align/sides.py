@@ -8,10 +8,13 @@ from torch import Tensor, nn
 
 from seesay.align.adapter import Adapter, photo_inputs
 from seesay.align.network import AlignerNetwork
+from seesay.align.paper_network import PaperNetwork
+
+NETWORKS: dict[str, type[AlignerNetwork]] = {"default": AlignerNetwork, "paper": PaperNetwork}
 
 
 class Networks(nn.Module):
-    """All of an aligner's weights. An encoder that reads no text has no adapter."""
+    """All of an aligner's weights. The paper's has no adapter, nor has one whose encoder reads no text."""
 
     def __init__(self, aligner: AlignerNetwork, adapter: Adapter | None) -> None:
         super().__init__()
@@ -19,7 +22,8 @@ class Networks(nn.Module):
 
     @classmethod
     def of_shape(cls, shapes: dict) -> "Networks":
-        return cls(AlignerNetwork(**shapes["aligner"]), shapes["adapter"] and Adapter(**shapes["adapter"]))
+        aligner = NETWORKS[shapes.get("kind", "default")](**shapes["aligner"])
+        return cls(aligner, shapes["adapter"] and Adapter(**shapes["adapter"]))
 
 
 class _Side(nn.Module):

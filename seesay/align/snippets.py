@@ -39,10 +39,15 @@ def best_regions(affinity: np.ndarray, bonuses: np.ndarray) -> np.ndarray:
     return path
 
 
-def cut_into_spans(sentence: str, words: Sequence[Word], logits: np.ndarray, beta: float) -> list[list[Span]]:
-    """For each photo of `logits` (photos, words, regions), spans that cover all but the sentence's spaces."""
+def cut_into_spans(
+    sentence: str, words: Sequence[Word], logits: np.ndarray, beta: float, evenly: bool = False
+) -> list[list[Span]]:
+    """For each photo of `logits` (photos, words, regions), spans that cover all but the sentence's spaces.
+
+    `evenly` gives every pair of neighbours the same beta, as the paper does.
+    """
     cuts = [_last_space(sentence, before.end, after.start) for before, after in pairwise(words)]
-    bonuses = [beta * _LEANS_ON_THE_NEXT_WORD.get(word.text, 1) for word in words[:-1]]
+    bonuses = [beta * (1 if evenly else _LEANS_ON_THE_NEXT_WORD.get(word.text, 1)) for word in words[:-1]]
     path = best_regions(logits, np.where([cut is None for cut in cuts], _NEVER_CUT, bonuses))
     weights = np.exp(logits - logits.max(2, keepdims=True))
     chances = np.take_along_axis(weights, path[..., None], 2)[..., 0] / weights.sum(2)

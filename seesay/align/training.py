@@ -1,5 +1,6 @@
 """Training the aligner on cached regions."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,15 @@ from seesay.align.losses import alignment_scores
 from seesay.align.network import AlignerNetwork
 from seesay.align.pairs import Pairs, aligner_loss
 from seesay.align.scoring import Blend
-from seesay.align.settings import AdapterSettings, AlignerSettings
-from seesay.align.sides import Networks
+from seesay.align.settings import AdapterSettings, AlignerSettings, check
+from seesay.align.sides import NETWORKS, Networks
 from seesay.align.tuning import tuned
 from seesay.align.word_vectors import WordFeatures, word_vectors
+from seesay.data.dataset import Example
 from seesay.data.words import common_words, split_words
 from seesay.detectors.cached import cached_regions
 from seesay.detectors.detector import Detector
+from seesay.encoder.base import Encoder
 from seesay.parts import Part
 from seesay.runtime.device import torch_device
 from seesay.runtime.network import fingerprint
@@ -34,11 +37,19 @@ _PROJECTION_PACE = 0.3
 
 
 def train_aligner(job: Job, detector: Detector, settings: AlignerSettings, adapting: AdapterSettings) -> Part:
-    features, familiar = _word_features(job, detector, settings)
-    adapter, adapter_shape = train_adapter(job, detector, adapting) if detector.encoder.reads_text else (None, None)
+    check(settings)
+    is_paper = settings.network == "paper"
+    features, familiar = _word_features(job, None if is_paper else detector.encoder, settings)
+    adapts = detector.encoder.reads_text and not is_paper
+    adapter, adapter_shape = train_adapter(job, detector, adapting) if adapts else (None, None)
     device = torch_device(detector.encoder.device)
     train, dev = (
-        Pairs(examples, cached_regions(detector, examples), features, device)
+        Pairs(
+            _without_links(examples) if is_paper and not settings.box_loss else examples,
+            cached_regions(detector, examples),
+            features,
+            device,
+        )
         for examples in (job.train, job.dev[:_DEV_PHOTOS])
     )
     shape: dict[str, Any] = {
@@ -47,9 +58,12 @@ def train_aligner(job: Job, detector: Detector, settings: AlignerSettings, adapt
         "width": settings.width,
         "joint_width": settings.joint_width,
         "dropout": settings.dropout,
+        "cell": settings.cell,
     }
+    if is_paper:
+        shape["summary"], train.forget_word2vec = settings.summary, 0.0
     torch.manual_seed(settings.seed)
-    network = AlignerNetwork(**shape).to(device)
+    network = NETWORKS[settings.network](**shape).to(device)
     _initialise(network, train, settings.start == "correlation")
     scenes = functional.normalize(train.regions.whole_photos() - network.region_means[0]).cpu().numpy()
 
@@ -61,7 +75,7 @@ def train_aligner(job: Job, detector: Detector, settings: AlignerSettings, adapt
         regions, hits = model.project_regions(dev.regions.batch()[0])[0], []
         for rows in np.array_split(np.arange(len(regions)), len(regions) // 64 + 1):
             words, sentence_of_word, _ = dev.read(model, np.array([dev.sentences[row][0] for row in rows]))
-            best = alignment_scores(words.joint, sentence_of_word, len(rows), regions).argmax(1)
+            best = alignment_scores(words.joint, sentence_of_word, len(rows), regions, settings.matching).argmax(1)
             hits.append(best.cpu().numpy() == rows)
         return 100 * float(np.concatenate(hits).mean())
 
@@ -77,8 +91,8 @@ def train_aligner(job: Job, detector: Detector, settings: AlignerSettings, adapt
     reads = fingerprint(detector.fingerprint, features.vectors.tobytes())
     score = fit(task, settings, job.checkpoint("aligner", reads, settings))
     config = {
-        "networks": {"aligner": shape, "adapter": adapter_shape},
-        "blend": Blend().to_config(),
+        "networks": {"kind": settings.network, "aligner": shape, "adapter": adapter_shape},
+        "blend": Blend(matching=settings.matching).to_config(),
         "beta": 1.0,
         "familiar_words": familiar,
         "vocabulary": " ".join(features.vocabulary),
@@ -101,18 +115,21 @@ def _initialise(network: AlignerNetwork, train: Pairs, correlate: bool) -> None:
     network.word_mean = bags.mean(0)
     if not correlate:
         return
-    words, regions = joint_projections(bags, photos[owners] * network.region_scale, network.project.out_features)
+    words, regions = joint_projections(bags, photos[owners] * network.region_scale, network.linear_width)
     words /= ((train.features - network.word_mean) @ words.T).std().clamp_min(1e-3)
-    for layer, weight in ((network.word_to_joint, words), (network.project, regions)):
-        layer.weight.copy_(weight)
-        layer.bias.zero_()
+    network.start_linear(words, regions)
 
 
-def _word_features(job: Job, detector: Detector, settings: AlignerSettings) -> tuple[WordFeatures, int]:
+def _without_links(examples: list[Example]) -> list[Example]:
+    """Sentences linked to boxes may differ from the captions, and the paper trains on captions alone."""
+    return [replace(example, grounded=()) if example.captions else example for example in examples]
+
+
+def _word_features(job: Job, encoder: Encoder | None, settings: AlignerSettings) -> tuple[WordFeatures, int]:
     """The vocabulary starts with the familiar words, those seen paired with photos; their number comes second."""
     paired = [split_words(caption) for example in job.train for caption in example.captions]
     everything = paired + [split_words(sentence) for sentence in job.corpus]
     familiar = common_words(paired, settings.min_count) or common_words(paired, 1)
     vocabulary = list(dict.fromkeys(familiar + common_words(everything, 2 * settings.min_count)))
     vectors = word_vectors(settings.word_vectors, everything, vocabulary, settings.word_width, settings.seed)
-    return WordFeatures(vocabulary, vectors, detector.encoder), len(familiar)
+    return WordFeatures(vocabulary, vectors, encoder), len(familiar)

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from seesay.align.aligner import Aligner
-from seesay.align.grounding import ground
+from seesay.align.grounding import ground, sentence_logits
 from seesay.align.scoring import Blend, Evidence, Query, Weights, weigh_evidence
 from seesay.data.dataset import Dataset, Example, objects_present
 from seesay.detectors.cached import cached_regions
 from seesay.detectors.detector import Detector
-from seesay.detectors.regions import REGIONS
+from seesay.detectors.regions import REGIONS, Regions
 from seesay.encoder.cached import sentence_vectors
 from seesay.metrics.ranking import average_precisions, true_ranks
 from seesay.parts import Part
@@ -28,6 +28,10 @@ _CHOICES = {
     "region": (0.0, 0.2, 0.4, 0.6, 0.8, 1.0),
 }
 _BETAS = (0.5, 1.0, 1.5, 2.0, 3.0)
+_BETAS_IN_SPREADS = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0)
+_ALIGNMENT_SPREAD = 5.0
+"""The deviation between photos that `_CHOICES` suit. The paper's scores may have any scale, so theirs is measured."""
+_PHOTOS_FOR_SPREAD = 100
 _FIRST_HITS = 3
 _RIGHT_HITS_CALLED_WEAK, _FOR_NAMES = 0.08, 0.15
 """Shares of each query's first right hits. Names' include objects that are barely there."""
@@ -45,21 +49,38 @@ def tuned(part: Part, detector: Detector, datasets: Sequence[Dataset]) -> Part:
     aligner = Aligner(part, detector.encoder)
     splits = [dataset.dev[:_PHOTOS] for dataset in datasets if dataset.dev]
     photos = [cached_regions(detector, split) for split in splits]
-    blend = Blend(typical_scale=round(float(aligner.traits(photos[0]["codes"])[:, :REGIONS].mean()), 5))
+    blend = replace(
+        aligner.blend, typical_scale=round(float(aligner.traits(photos[0]["codes"])[:, :REGIONS].mean()), 5)
+    )
     if detector.encoder.reads_text:
         pairs = list(zip(splits, (regions["codes"] for regions in photos), strict=True))
         sentences = [caption_trial(aligner, *pair, _CAPTIONS_A_PHOTO) for pair in pairs]
         names = [name_trial(aligner, *pair) for pair in pairs if objects_present(pair[0])]
-        for_sentences = _best_weights(sentences)
+        unit = _ALIGNMENT_SPREAD / _spread([sentences[0].evidence.alignment]) if aligner.is_paper else 1.0
+        for_sentences = _best_weights(sentences, unit)
         blend = replace(
-            blend, sentences=for_sentences, names=_best_weights(names, _FOR_NAMES) if names else for_sentences
+            blend, sentences=for_sentences, names=_best_weights(names, unit, _FOR_NAMES) if names else for_sentences
         )
     chosen: dict[str, object] = {"blend": blend.to_config()}
+    betas: Sequence[float] = _BETAS
+    if aligner.is_paper:
+        chosen["beta"] = spread = _spread_of_logits(aligner, splits[0], photos[0])
+        betas = [spread * multiple for multiple in _BETAS_IN_SPREADS]
     if grounded := [e for split in splits for e in split if any(s.phrases for s in e.grounded)]:
-        outcomes = ground(aligner, grounded, cached_regions(detector, grounded), _BETAS)
+        outcomes = ground(aligner, grounded, cached_regions(detector, grounded), betas)
         merits = [outcome.correct.mean() + outcome.in_one_piece.mean() / 4 for outcome in outcomes]
-        chosen["beta"] = _BETAS[int(np.argmax(merits))]
+        chosen["beta"] = betas[int(np.argmax(merits))]
     return replace(part, config=part.config | chosen)
+
+
+def _spread_of_logits(aligner: Aligner, examples: Sequence[Example], photos: Regions) -> float:
+    captions = [example.captions[:1] for example in examples[:_PHOTOS_FOR_SPREAD]]
+    return _spread([logits for *_, logits in sentence_logits(aligner, captions, photos[: len(captions)], False)])
+
+
+def _spread(scores: Sequence[np.ndarray]) -> float:
+    """The mean deviation along the last axis, to three figures."""
+    return float(f"{np.mean([each.std(-1).mean() for each in scores]):.3g}") or 1.0
 
 
 def caption_trial(aligner: Aligner, examples: Sequence[Example], codes: np.ndarray, captions_a_photo: int) -> Trial:
@@ -77,10 +98,12 @@ def name_trial(aligner: Aligner, examples: Sequence[Example], codes: np.ndarray)
 
 def _trial(aligner: Aligner, texts: list[str], codes: np.ndarray, relevant: np.ndarray) -> Trial:
     queries = aligner.read(texts, sentence_vectors(aligner.encoder, texts))
-    return Trial(queries, weigh_evidence(queries, codes, aligner.traits(codes)), relevant)
+    return Trial(queries, weigh_evidence(queries, codes, aligner.traits(codes), aligner.blend.matching), relevant)
 
 
-def _best_weights(trials: Sequence[Trial], called_weak: float = _RIGHT_HITS_CALLED_WEAK) -> Weights:
+def _best_weights(
+    trials: Sequence[Trial], alignment_unit: float, called_weak: float = _RIGHT_HITS_CALLED_WEAK
+) -> Weights:
     """One weight at a time, twice over."""
 
     def scores(weights: Weights, trial: Trial) -> np.ndarray:
@@ -99,7 +122,8 @@ def _best_weights(trials: Sequence[Trial], called_weak: float = _RIGHT_HITS_CALL
         return round(float(np.concatenate(list(of_best_right)).mean()), 3)
 
     best = Weights(alignment=0.0, typical_alignment=typical("alignment"), typical_scene=typical("scene"))
-    for name, values in 2 * list(_CHOICES.items()):
+    choices = _CHOICES | {"alignment": tuple(alignment_unit * value for value in _CHOICES["alignment"])}
+    for name, values in 2 * list(choices.items()):
         best = max((best._replace(**{name: value}) for value in values), key=merit)
     faded = weak_level(best._replace(alignment=0.0), _RIGHT_HITS_CALLED_WEAK)
     return best._replace(weak_below=weak_level(best, called_weak), weak_below_faded=faded)

@@ -18,9 +18,9 @@ _LEAST_SHARE_IN_A_FILE = 0.1
 
 
 class WordFeatures:
-    """A word's word2vec vector (zeros if it has none), then the encoder's, which exists for any word."""
+    """A word's word2vec vector (zeros if it has none), then any `encoder`'s, which exists for every word."""
 
-    def __init__(self, vocabulary: Sequence[str], vectors: np.ndarray, encoder: Encoder) -> None:
+    def __init__(self, vocabulary: Sequence[str], vectors: np.ndarray, encoder: Encoder | None) -> None:
         self.vocabulary, self.vectors, self._encoder = vocabulary, vectors, encoder
 
     @cached_property
@@ -29,7 +29,9 @@ class WordFeatures:
 
     def __call__(self, words: Sequence[str]) -> np.ndarray:
         rows = np.array([self.rows.get(word, -1) for word in words])
-        halves = self.vectors[rows] * (rows >= 0)[:, None], self._encoder.embed_words(words)
+        halves = [self.vectors[rows] * (rows >= 0)[:, None]]
+        if self._encoder:
+            halves.append(self._encoder.embed_words(words))
         return np.concatenate([half.astype(np.float32) * half.shape[1] ** 0.5 for half in halves], 1)
 
 

@@ -24,9 +24,8 @@ class Probe(NamedTuple):
     @classmethod
     def of_text(cls, query: Query, blend: Blend, score: Score) -> "Probe":
         region, alignment, *_ = blend.weights_of(query, score)
-        words, offsets = (
-            alignment * blend.typical_scale * each.sum(0) for each in (query.word_vectors, query.word_offsets)
-        )
+        for_boxes = 0 if blend.matching == "whole" else alignment * blend.typical_scale
+        words, offsets = (for_boxes * each.sum(0) for each in (query.word_vectors, query.word_offsets))
         return cls(blend.one_vector(query, score), region * query.sentence_vector + words, words, offsets)
 
     @classmethod
