@@ -12,7 +12,7 @@ from seesay.detectors.tuned import encoder_of
 from seesay.encoder.base import Encoder
 from seesay.errors import SeesayError
 from seesay.locations import SHIPPED_MODEL
-from seesay.parts import PART_NAMES, Part, load_part
+from seesay.parts import Part, load_part
 from seesay.runtime.device import choose_device
 
 if TYPE_CHECKING:
@@ -49,18 +49,26 @@ class Model:
         part = self.part("captioner")
         from seesay.generate.captioner import Captioner
 
-        return Captioner.load(part, self.aligner)
+        return Captioner.load(
+            part, self.device, None if part.reads == self.part("detector").fingerprint else self.aligner
+        )
 
     def part(self, name: str) -> Part:
-        if name not in self._parts:
-            earlier = self.part(PART_NAMES[PART_NAMES.index(name) - 1])
-            self._parts[name] = matching_part(name, earlier.fingerprint, self.folder)
-        if not (part := self._parts[name]):
+        if not (part := self._find(name)):
             raise SeesayError(
-                f"{self.folder} has no {name} that was trained on its other parts; "
+                f"{self.folder} has no {name} that was trained on its other parts, nor does the shipped one fit; "
                 f"make one with: seesay train {name} --model {self.folder} --data PATH --out {self.folder}"
             )
         return part
+
+    def _find(self, name: str) -> Part | None:
+        """A captioner reads the aligner, or the detector itself."""
+        if name not in self._parts:
+            found = matching_part(name, self.part("detector").fingerprint, self.folder)
+            if not found and name == "captioner" and (aligner := self._find("aligner")):
+                found = matching_part(name, aligner.fingerprint, self.folder)
+            self._parts[name] = found
+        return self._parts[name]
 
 
 def matching_part(name: str, reads: str, folder: Path) -> Part | None:

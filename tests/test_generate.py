@@ -11,6 +11,9 @@ from seesay.generate.consensus import consensus
 from seesay.generate.decoder import Decoder
 from seesay.generate.distinct import distinct_phrases
 from seesay.generate.region_phrases import as_phrase, labelled_phrases
+from seesay.generate.settings import CaptionerSettings
+from seesay.generate.vocabulary import SPECIAL_WORDS, Vocabulary
+from seesay.generate.writer import Decoding, Writer
 from tests.plain_beam import plain_beam_search
 
 WORDS = 7
@@ -62,16 +65,52 @@ def test_a_caption_is_never_empty():
     assert search(lambda *_: torch.tensor([50.0, 0, 0, 1, 0, 0, 0]), 1) == [[3]]
 
 
+@pytest.mark.parametrize("cell", ["rnn", "gru", "lstm"])
+@pytest.mark.parametrize("image", ["attention", "state", "first-input", "first-step", "every-step", "both"])
 @torch.no_grad()
-def test_decoding_step_by_step_equals_teacher_forcing():
+def test_decoding_step_by_step_equals_teacher_forcing(cell, image):
     torch.manual_seed(0)
-    decoder = Decoder(region_width=12, words=WORDS, width=16, dropout=0.5).eval()
+    decoder = Decoder(region_width=12, words=WORDS, width=16, dropout=0.5, cell=cell, image=image).eval()
     memory, words = decoder.remember(torch.randn(2, 20, 12)), torch.randint(WORDS, (4, 5))
     shown, state = decoder.begin(memory, torch.tensor([[0, 3], [7, 0]]), torch.ones(4, 1))
     together = decoder.advance(memory, shown, words, state)[0]
     for at in range(5):
         context, state = decoder.advance(memory, shown, words[:, at : at + 1], state)
         torch.testing.assert_close(context[:, 0], together[:, at])
+
+
+@torch.no_grad()
+def test_the_multimodal_rnn_follows_the_paper_s_equations():
+    torch.manual_seed(0)
+    decoder = Decoder(12, WORDS, 16, 0.0, "rnn", "first-step", word_width=4, knows_boxes=False)
+    photo, words, rnn = torch.randn(12), [END, 3, 5], decoder.rnn
+    memory = decoder.remember(photo[None, None])
+    shown, state = decoder.begin(memory, torch.tensor([[0]]), torch.tensor(0.0))
+    found = decoder.logits(decoder.advance(memory, shown, torch.tensor([words]), state)[0][0])
+    hidden, image_bias = torch.zeros(16), rnn.weight_ih_l0 @ decoder.embed_photo(photo)
+    for at, word in enumerate(words):
+        linear = rnn.weight_ih_l0 @ (2 * decoder.word_vectors[word]) + rnn.weight_hh_l0 @ hidden
+        hidden = (linear + rnn.bias_ih_l0 + rnn.bias_hh_l0 + (at == 0) * image_bias).relu()
+        torch.testing.assert_close(found[at], decoder.to_logits(hidden) + decoder.word_bias)
+
+
+@pytest.mark.parametrize(("threshold", "words"), [(0.0, 1), (0.3, 1), (0.5, 5)])
+@torch.no_grad()
+def test_a_threshold_decides_when_a_text_ends(threshold, words):
+    decoder = Decoder(4, WORDS, 8, 0.0, image="state", knows_boxes=False)
+    decoder.to_logits.weight.zero_()
+    decoder.word_bias.copy_(torch.tensor([0.4, *[0.1] * 6]).log())
+    writer = Writer(decoder, [*SPECIAL_WORDS, *"vwxyz"])
+    ((best, *_),) = writer.write(decoder.remember(torch.ones(1, 1, 4)), [0], Decoding(2, 5, end_threshold=threshold))
+    assert len(best.words) == words
+
+
+def test_the_vocabulary_keeps_its_limits():
+    settings = CaptionerSettings(most_words=2, longest_word=5, max_words=3)
+    vocabulary = Vocabulary([["enormous"] * 9, ["dog"] * 3, ["a", "a", "cat"]], settings)
+    assert vocabulary.plain == ["dog", "a"]
+    assert vocabulary.number(["a", "enormous", "cat"]) == [3, UNKNOWN, END]
+    assert vocabulary.number(["dog"] * 9) == [2] * 4
 
 
 @pytest.mark.parametrize(

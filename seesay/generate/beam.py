@@ -58,7 +58,13 @@ def beam_search(
 
 
 def sample(
-    step: Step, texts: int, draws: int, max_words: int, cannot_end: Tensor, temperature: float, random: torch.Generator
+    step: Step,
+    texts: int,
+    draws: int,
+    max_words: int,
+    cannot_end: Tensor,
+    temperature: float,
+    random: torch.Generator | None,
 ) -> list[list[Written]]:
     """Each text's independent draws, under beam search's rules."""
     rows = torch.arange(texts * draws, device=cannot_end.device)

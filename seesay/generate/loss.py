@@ -22,15 +22,17 @@ class Text(NamedTuple):
     consensus: float = 0.0
 
 
-def caption_loss(decoder: Decoder, memory: Memory, groups: Sequence[Sequence[Sequence[Text]]]) -> Tensor:
+def caption_loss(
+    decoder: Decoder, memory: Memory, groups: Sequence[Sequence[Sequence[Text]]], smoothing: float = 0.1
+) -> Tensor:
     """A group has equally many texts for each photo, and is padded apart from the others."""
     contexts, wanted = zip(*(read_texts(decoder, memory, group) for group in groups), strict=True)
-    return functional.cross_entropy(decoder.logits(torch.cat(contexts)), torch.cat(wanted), label_smoothing=0.1)
+    return functional.cross_entropy(decoder.logits(torch.cat(contexts)), torch.cat(wanted), label_smoothing=smoothing)
 
 
 def read_texts(decoder: Decoder, memory: Memory, group: Sequence[Sequence[Text]]) -> tuple[Tensor, Tensor]:
     """The decoder's context before each word of each text in turn, and those words."""
-    device, texts = memory.keys.device, [text for photo in group for text in photo]
+    device, texts = memory.focus.device, [text for photo in group for text in photo]
     focus = torch.tensor([text.region for text in texts], device=device).view(len(group), -1)
     steps = max(1, *(len(text.words) for text in texts))
     targets = torch.tensor([text.words + [_PADDING] * (steps - len(text.words)) for text in texts], device=device)

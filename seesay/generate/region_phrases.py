@@ -24,8 +24,10 @@ Pairs = list[tuple[int, list[str]]]
 """One photo's region numbers and words."""
 
 
-def region_phrases(aligner: Aligner, examples: Sequence[Example], photos: Regions) -> list[Pairs]:
-    """The aligner infers them for photos whose captions are not linked to boxes."""
+def region_phrases(aligner: Aligner, examples: Sequence[Example], photos: Regions, labelled: bool) -> list[Pairs]:
+    """The aligner infers them for photos whose captions are not linked to boxes, or for all unless `labelled`."""
+    if not labelled:
+        examples = [Example(example.path, example.captions) for example in examples]
     pairs = [labelled_phrases(example, boxes) for example, boxes in zip(examples, photos["boxes"], strict=True)]
     captions = [() if example.grounded else example.captions[:_CAPTIONS_ALIGNED] for example in examples]
     for row, query, logits in sentence_logits(aligner, captions, photos, use_encoder=False):

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from seesay.data.dataset import Dataset, Example
 from seesay.runtime.network import fingerprint
+from seesay.training.loop import Task, fit
 from seesay.training.settings import LoopSettings
 
 Item = TypeVar("Item")
@@ -41,6 +42,11 @@ class Job:
         examples = [(e.path.name, e.captions, len(e.boxes), len(e.grounded)) for e in self.train + self.dev]
         run = fingerprint(reads, asdict(settings), examples, self.corpus)
         return self.checkpoints / f"{name}-{run}.safetensors"
+
+    def fit(self, task: Task, settings: LoopSettings, reads: str) -> float:
+        """`reads` is a fingerprint of all else that decides the run."""
+        name = task.name.replace(" ", "-")
+        return fit(task, settings, self.checkpoint(name, reads, settings), self.out / "tensorboard" / name)
 
     def provenance(self, settings: LoopSettings, **dev_scores: float) -> dict[str, Any]:
         return {

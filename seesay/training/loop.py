@@ -20,6 +20,7 @@ from torch.optim.swa_utils import AveragedModel
 from seesay.errors import SeesayError
 from seesay.locations import replacing
 from seesay.progress import progress_bar
+from seesay.training.curves import draw_curves, summary
 from seesay.training.settings import LoopSettings
 
 log = logging.getLogger(__name__)
@@ -39,14 +40,16 @@ class Task(Generic[Model]):
     name: str
     model: Model
     examples: int
-    loss: Callable[[np.ndarray, np.random.Generator], Tensor]
-    """The model's loss on the examples with these numbers."""
-    dev_score: Callable[[Model], float]
-    """Higher is better."""
+    loss: Callable[[np.ndarray, np.random.Generator], Tensor | Iterator[Tensor]]
+    """The model's loss on the examples with these numbers. Of several, each is descended before the next is made."""
+    dev_score: Callable[[Model], float] | None = None
+    """Higher is better. With none, the last epoch is kept."""
     order: Callable[[np.random.Generator], np.ndarray] | None = None
     """An epoch's example numbers, where a shuffle will not do."""
     paces: Mapping[str, float] = field(default_factory=dict)
     """Shares of the learning rate for the weights of these names, which then do not decay."""
+    readings: dict[str, float] = field(default_factory=dict)
+    """`loss` may leave other figures of its batch here, to be drawn as curves."""
 
 
 @contextmanager
@@ -60,13 +63,13 @@ def tensor_cores() -> Iterator[None]:
 
 
 @tensor_cores()
-def fit(task: Task[Model], settings: LoopSettings, checkpoint: Path) -> float:
+def fit(task: Task[Model], settings: LoopSettings, checkpoint: Path, curves: Path | None = None) -> float:
     """Leave the best epoch's averaged weights in `task.model`, and return their score on dev.
 
-    A run that finds its checkpoint goes on from there, and ends just as an unbroken one would.
+    A run that finds its checkpoint goes on from there, and ends just as an unbroken one would. `curves` is a
+    folder for TensorBoard.
     """
     model = task.model
-    device = next(model.parameters()).device
     batches = math.ceil(task.examples / settings.batch_size)
     optimiser = make_optimiser(model, settings, task.paces)
     averaged = _moving_average(model, horizon=max(1.0, batches * settings.epochs / 10))
@@ -77,36 +80,50 @@ def fit(task: Task[Model], settings: LoopSettings, checkpoint: Path) -> float:
         log.info("Resuming the %s after epoch %d of %d.", task.name, done, settings.epochs)
 
     for epoch in range(done, settings.epochs):
-        random = np.random.default_rng([settings.seed, epoch])
-        torch.manual_seed(int(random.integers(2**31)))
-        model.train()
-        total = torch.zeros((), device=device)
-        shuffled = np.array_split(task.order(random) if task.order else random.permutation(task.examples), batches)
         title = f"Training the {task.name}, epoch {epoch + 1}/{settings.epochs}"
-        for batch, rows in enumerate(progress_bar(title, shuffled)):
-            progress = (epoch * batches + batch + 0.5) / (settings.epochs * batches)
-            rate = settings.learning_rate * min(progress / 0.04, 1, (1.02 - progress) / 0.7)
-            for group in optimiser.param_groups:
-                group["lr"] = rate * group["pace"]
-            loss = task.loss(rows, random)
-            if not math.isfinite(loss.item()):
-                raise SeesayError(
-                    f"the {task.name}'s loss became {loss.item()} in epoch {epoch + 1}; try a lower learning_rate"
-                )
-            descend(loss, model, optimiser, settings.clip_each)
+        readings = []
+        for step in _steps(task, settings, epoch, optimiser, title):
             averaged.update_parameters(model)
-            total += loss.detach()
+            readings.append(step)
 
         with torch.inference_mode():
-            score = task.dev_score(averaged.module.eval())  # type: ignore[arg-type]
+            score = task.dev_score(averaged.module.eval()) if task.dev_score else 0.0  # type: ignore[arg-type]
         if score >= best_score:
             best, best_score = _copy_state(averaged.module), score
+        if task.dev_score:
+            readings[-1]["dev_score"] = score
+        if curves:
+            draw_curves(curves, epoch * batches, readings)
         _save(checkpoint, model, averaged, optimiser, best, {"epoch": epoch + 1, "score": best_score})
-        log.info("%s: loss %.3f, dev score %.2f", title, total.item() / batches, score)
+        log.info("%s: %s", title, summary(readings))
 
     model.load_state_dict(best)
     model.eval()
     return best_score
+
+
+def _steps(
+    task: Task, settings: LoopSettings, epoch: int, optimiser: torch.optim.Optimizer, title: str
+) -> Iterator[dict[str, float]]:
+    """Descend on each of an epoch's batches, and give its readings."""
+    random = np.random.default_rng([settings.seed, epoch])
+    torch.manual_seed(int(random.integers(2**31)))
+    task.model.train()
+    batches = math.ceil(task.examples / settings.batch_size)
+    shuffled = np.array_split(task.order(random) if task.order else random.permutation(task.examples), batches)
+    for batch, rows in enumerate(progress_bar(title, shuffled)):
+        progress = (epoch * batches + batch + 0.5) / (settings.epochs * batches)
+        rate = settings.learning_rate * min(progress / 0.04, 1, (1.02 - progress) / 0.7)
+        for group in optimiser.param_groups:
+            group["lr"] = rate * group["pace"]
+        losses, total = task.loss(rows, random), 0.0
+        for loss in [losses] if isinstance(losses, Tensor) else losses:
+            if not math.isfinite(total := total + loss.item()):
+                raise SeesayError(
+                    f"the {task.name}'s loss became {total} in epoch {epoch + 1}; try a lower learning_rate"
+                )
+            descend(loss, task.model, optimiser, settings.clip_each)
+        yield {"loss": total, **task.readings}
 
 
 def make_optimiser(model: nn.Module, settings: LoopSettings, paces: Mapping[str, float] = {}) -> torch.optim.Optimizer:

@@ -27,3 +27,15 @@ class LoopSettings:
     clip_each: float = from_zero(0.0)
     """Clip each element of the gradient to this. At 0, its whole length is clipped to 2."""
     seed: int = from_zero(0)
+
+
+@dataclass(frozen=True)
+class SightSettings(LoopSettings):
+    """For a part that reads the encoder's vectors, and so can tune it."""
+
+    finetune: bool = False
+    encoder_pace: float = 0.1
+    """The encoder's share of the learning rate."""
+    augment: bool = True
+    frozen_epochs: int = from_zero(0)
+    """Before `epochs` of fine-tuning, this many on the frozen encoder's cached vectors."""

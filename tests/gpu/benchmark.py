@@ -13,7 +13,6 @@ from PIL import Image
 from scripts.bench.timing import print_table, seconds, take_turns
 from seesay.align.settings import AlignerSettings
 from seesay.detectors.tensors import RegionTensors
-from seesay.generate.decoder import region_features
 from seesay.generate.settings import CaptionerSettings
 from seesay.retrieval.store import Store
 from seesay.retrieval.update import update_index
@@ -104,7 +103,7 @@ def peer_index(vision_model, folder, place):
 def plain_beam_search(parts, photos, place):
     """The usual eager loop over a batch, with no rules about repeats or endings."""
     decoder, beam = parts.captioner.decoder, parts.captioner.decoding.beam
-    memory = decoder.remember(region_features(parts.captioner.guide.network, *RegionTensors(photos, place).batch()))
+    memory = decoder.remember(parts.captioner.view(*RegionTensors(photos, place).batch()))
     focus = torch.zeros(len(photos), beam, dtype=torch.long, device=place)
     shown, state = decoder.begin(memory, focus, torch.tensor(parts.captioner.decoding.consensus, device=place))
     words = torch.zeros(len(photos) * beam, 1, dtype=torch.long, device=place)
@@ -118,7 +117,7 @@ def plain_beam_search(parts, photos, place):
         totals, best = (totals.view(-1, 1) + chances).view(len(photos), -1).topk(beam)
         parents = (best // chances.shape[1] + beam * torch.arange(len(photos), device=place)[:, None]).flatten()
         words = torch.cat([words[parents], (best % chances.shape[1]).view(-1, 1)], 1)
-        state = state[0][:, parents], state[1][:, parents]
+        state = state[:, parents]
         if (words[:, -1] == 0).all():
             break
     return words[::beam].tolist()

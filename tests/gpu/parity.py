@@ -32,7 +32,7 @@ def open_parts(model, encoder_folder, device):
         encoder=encoder,
         detector=Detector(detector, encoder),
         aligner=aligner,
-        captioner=Captioner.load(captioner, aligner),
+        captioner=Captioner.load(captioner, aligner.encoder.device, aligner),
     )
 
 

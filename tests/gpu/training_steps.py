@@ -12,9 +12,10 @@ from seesay.detectors.regions import REGIONS, region_record
 from seesay.detectors.tensors import RegionTensors
 from seesay.detectors.training import proposal_loss
 from seesay.generate.beam import END
-from seesay.generate.decoder import Decoder, region_features
+from seesay.generate.decoder import Decoder
 from seesay.generate.loss import Text, caption_loss
 from seesay.generate.settings import CaptionerSettings
+from seesay.generate.views import AlignedView
 
 
 def random_photos(count, width):
@@ -53,8 +54,8 @@ def aligner_task(parts, count, device):
 def captioner_task(parts, count, device):
     random, words = np.random.default_rng(0), len(parts.captioner.words)
     regions = RegionTensors(random_photos(count, parts.encoder.width), device)
-    aligner = parts.aligner.networks().aligner.to(device)
-    width = region_features(aligner, *regions.batch()).shape[-1]
+    view = AlignedView(parts.aligner.networks().aligner.to(device))
+    width = view(*regions.batch()).shape[-1]
     decoder = Decoder(width, words, CaptionerSettings.width, dropout=0).to(device)
     texts = [
         [Text(0, [*random.integers(2, words, random.integers(6, 19)).tolist(), END]) for _ in range(5)]
@@ -62,7 +63,7 @@ def captioner_task(parts, count, device):
     ]
 
     def loss(rows):
-        memory = decoder.remember(region_features(aligner, *regions.batch(rows)))
+        memory = decoder.remember(view(*regions.batch(rows)))
         return caption_loss(decoder, memory, [[texts[row] for row in rows]])
 
     return decoder, loss
