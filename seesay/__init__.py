@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from seesay.evaluation import evaluate
     from seesay.export.files import save_results
     from seesay.export.sidecars import write_sidecars
-    from seesay.training.recipes import train
+    from seesay.training.run import train
 
 __version__ = "0.1.0"
 __all__ = [
@@ -58,7 +58,7 @@ _IMPORTED_ON_USE = {
     "Seesay": "seesay.api",
     "evaluate": "seesay.evaluation",
     "save_results": "seesay.export.files",
-    "train": "seesay.training.recipes",
+    "train": "seesay.training.run",
     "write_sidecars": "seesay.export.sidecars",
 }
 

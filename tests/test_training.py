@@ -1,14 +1,17 @@
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import seesay
 from seesay.model import Model
 from seesay.parts import MODEL_FORMAT, load_part
-from seesay.training.choices import parse_settings
+from seesay.training.choices import Settings, changed
 from seesay.training.loop import Task, fit
+from seesay.training.recipes import RECIPES
 from seesay.training.settings import LoopSettings
 from tests.conftest import TOY_SETTINGS
 
@@ -32,13 +35,21 @@ def regression(stop_at_step=None, dev_scores=None, scale=1.0):
     return Task("toy", model, 12, loss, dev_score), seen
 
 
-def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
-    unbroken, _ = regression()
-    score = fit(unbroken, SETTINGS, tmp_path / "a.safetensors")
+def curve(folder, name):
+    return [(point.step, point.value) for point in EventAccumulator(str(folder)).Reload().Scalars(name)]
+
+
+@pytest.mark.parametrize("optimiser", ["adamw", "adam", "sgd", "rmsprop", "adagrad"])
+def test_a_resumed_run_equals_an_unbroken_one(tmp_path, optimiser):
+    (unbroken, _), settings = regression(), replace(SETTINGS, optimiser=optimiser)
+    score = fit(unbroken, settings, tmp_path / "a.safetensors", tmp_path / "a")
     with pytest.raises(KeyboardInterrupt):
-        fit(regression(stop_at_step=7)[0], SETTINGS, tmp_path / "b.safetensors")
+        fit(regression(stop_at_step=7)[0], settings, tmp_path / "b.safetensors", tmp_path / "b")
     resumed, epochs_run = regression()
-    assert fit(resumed, SETTINGS, tmp_path / "b.safetensors") == score
+    assert fit(resumed, settings, tmp_path / "b.safetensors", tmp_path / "b") == score
+    for name, points in (("loss", 12), ("dev_score", 4)):
+        assert curve(tmp_path / "a", name) == curve(tmp_path / "b", name)
+        assert len(curve(tmp_path / "a", name)) == points
     assert len(epochs_run) == 2
     assert torch.equal(resumed.model[1].weight, unbroken.model[1].weight)
 
@@ -56,17 +67,28 @@ def test_a_loss_that_is_not_finite_stops_the_run(tmp_path):
 
 
 def test_a_part_s_own_setting_wins_over_a_bare_one():
-    settings = parse_settings({"aligner.epochs": "2", "epochs": "5", "loss": "margin"})
+    settings = changed(Settings(), RECIPES["all"].stages, {"aligner.epochs": "2", "epochs": "5", "loss": "margin"})
     assert (settings.detector.epochs, settings.aligner.epochs, settings.aligner.loss) == (5, 2, "margin")
 
 
 @pytest.mark.parametrize(
-    "change", ["epocs=1", "epochs=0", "epochs=1.5", "dropout=1", "loss=x", "detector.beam=2", "width=9"]
+    "change",
+    [
+        "epocs=1",
+        "epochs=0",
+        "epochs=1.5",
+        "dropout=1",
+        "loss=x",
+        "detector.beam=2",
+        "width=9",
+        "guided=maybe",
+        "noise=1",
+    ],
 )
 def test_bad_settings_are_refused_by_name(change):
     key, value = change.split("=")
     with pytest.raises(seesay.UsageError, match=key):
-        parse_settings({key: value})
+        changed(Settings(), RECIPES["all"].stages, {key: value})
 
 
 def test_the_toy_model_learns_every_task(toy_model, toy_data):

@@ -137,10 +137,13 @@ def _serve(command: argparse.ArgumentParser) -> None:
 
 
 def _train(command: argparse.ArgumentParser) -> None:
-    command.add_argument("recipe", metavar="RECIPE", help="all, detector, aligner or captioner")
-    command.add_argument("--data", action="append", required=True, metavar="PATH", help="a data set; may be repeated")
-    command.add_argument("--out", required=True, metavar="DIR", help="the model folder to write")
-    command.add_argument("--corpus", action="append", default=[], metavar="FILE", help="more sentences for word2vec")
+    command.add_argument("recipe", nargs="?", metavar="RECIPE", help="one of those that --list shows")
+    command.add_argument("--list", action="store_true", help="show the recipes or, with a RECIPE, its settings")
+    command.add_argument("--data", action="append", default=[], metavar="PATH", help="a data set; may be repeated")
+    command.add_argument("--out", metavar="DIR", help="the model folder to write")
+    command.add_argument(
+        "--corpus", action="append", default=[], metavar="FILE", help="sentences without photos; may be repeated"
+    )
     command.add_argument(
         "--set", action="append", default=[], type=_setting, metavar="KEY=VALUE", help="such as epochs=3"
     )
@@ -176,6 +179,6 @@ _COMMANDS = {
     "align": ("show which words of a sentence go with which part of a photo", _align),
     "caption": ("describe photos and their regions", _caption),
     "serve": ("search, align and caption in a web page", _serve),
-    "train": ("train a model on captioned photos", _train),
+    "train": ("train a model on your own photos and sentences", _train),
     "eval": ("measure a model on a data set", _eval),
 }

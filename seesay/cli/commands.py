@@ -168,6 +168,10 @@ def _serve(arguments: Namespace, output: Output) -> None:
 
 
 def _train(arguments: Namespace, output: Output) -> None:
+    if arguments.list:
+        return _list_recipes(arguments, output)
+    if not (arguments.recipe and arguments.out):
+        raise UsageError("give a RECIPE and --out DIR; seesay train --list shows the recipes")
     trained = seesay.train(
         arguments.recipe,
         arguments.data,
@@ -178,6 +182,16 @@ def _train(arguments: Namespace, output: Output) -> None:
         arguments.device,
     )
     output.show({"model": arguments.out, "dev": {name: record.get("dev", {}) for name, record in trained.items()}})
+
+
+def _list_recipes(arguments: Namespace, output: Output) -> None:
+    from seesay.training.choices import changed, listed
+    from seesay.training.recipes import RECIPES, find_recipe
+
+    if not arguments.recipe:
+        return output.show({name: recipe.summary for name, recipe in RECIPES.items()})
+    recipe = find_recipe(arguments.recipe)
+    output.show(listed(changed(recipe.settings, recipe.stages, dict(arguments.set)), recipe.stages))
 
 
 def _eval(arguments: Namespace, output: Output) -> None:

@@ -1,46 +1,67 @@
 """All the settings of a run, and how `--set KEY=VALUE` changes them."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import Field, dataclass, field, fields, replace
+from difflib import get_close_matches
 from typing import Any
 
 from seesay.align.settings import AdapterSettings, AlignerSettings
 from seesay.detectors.settings import DetectorSettings
 from seesay.errors import UsageError
 from seesay.generate.settings import CaptionerSettings
+from seesay.training.settings import LoopSettings, from_zero
+from seesay.unpaired.settings import ConceptSettings, JointSettings, TextSettings, WriterSettings
 
 _TRUTHS = {**dict.fromkeys(["true", "yes", "on", "1"], True), **dict.fromkeys(["false", "no", "off", "0"], False)}
+_WHOLE_RUN = ("encoder", "train_photos", "dev_photos")
 
 
 @dataclass(frozen=True)
 class Settings:
-    encoder: str | None = None
+    encoder: str = ""
+    """With none named, the base model's."""
+    train_photos: int = from_zero(0)
+    """At most this many of each data set, evenly spaced; 0 takes all."""
+    dev_photos: int = from_zero(0)
     detector: DetectorSettings = field(default_factory=DetectorSettings)
     adapter: AdapterSettings = field(default_factory=AdapterSettings)
     aligner: AlignerSettings = field(default_factory=AlignerSettings)
     captioner: CaptionerSettings = field(default_factory=CaptionerSettings)
+    concepts: ConceptSettings = field(default_factory=ConceptSettings)
+    writer: WriterSettings = field(default_factory=WriterSettings)
+    discriminator: LoopSettings = field(default_factory=LoopSettings)
+    joint: JointSettings = field(default_factory=JointSettings)
+    text: TextSettings = field(default_factory=TextSettings)
 
 
-def parse_settings(changes: Mapping[str, object]) -> Settings:
-    """`aligner.epochs` sets one part's; a bare `epochs` sets it for every part that has it and is not named."""
-    settings = Settings()
-    stages = [stage.name for stage in fields(Settings) if stage.name != "encoder"]
+def changed(settings: Settings, stages: Sequence[str], changes: Mapping[str, object]) -> Settings:
+    """`aligner.epochs` sets one stage's; a bare `epochs` sets it for each of `stages` that has it and is not named."""
+    known = _known(settings, stages)
     for key, value in sorted(changes.items(), key=lambda change: "." in change[0]):
-        if key == "encoder":
-            settings = replace(settings, encoder=str(value))
-            continue
-        prefix, _, name = key.rpartition(".")
-        known = {(stage, f.name): f for stage in stages for f in fields(getattr(settings, stage))}
-        targets = [stage for stage in stages if (stage, name) in known and prefix in ("", stage)]
-        if not targets:
-            names = ", ".join(["encoder", *sorted({name for _, name in known})])
-            raise UsageError(f"unknown setting {key!r}; the settings are {names}")
+        prefix, _, name = key.lower().replace("-", "_").replace("optimizer", "optimiser").rpartition(".")
+        if not (targets := [stage for stage, own in known if own == name and prefix in ("", stage)]):
+            names = sorted({f"{stage}.{own}" if prefix and stage else own for stage, own in known})
+            hint = f"did you mean {like[0]}?" if (like := get_close_matches(key, names, 1)) else "--list shows them"
+            raise UsageError(f"this recipe has no setting {key!r}; {hint}")
         for stage in targets:
-            parsed = _parse(key, str(value), known[stage, name])
-            changed: dict[str, Any] = {stage: replace(getattr(settings, stage), **{name: parsed})}
-            settings = replace(settings, **changed)
+            new: dict[str, Any] = {name: _parse(key, str(value), known[stage, name])}
+            new = {stage: replace(getattr(settings, stage), **new)} if stage else new
+            settings = replace(settings, **new)
     return settings
+
+
+def listed(settings: Settings, stages: Sequence[str]) -> dict[str, Any]:
+    """Each setting's full key and its value."""
+    return {
+        f"{stage}.{name}" if stage else name: getattr(getattr(settings, stage) if stage else settings, name)
+        for stage, name in _known(settings, stages)
+    }
+
+
+def _known(settings: Settings, stages: Sequence[str]) -> dict[tuple[str, str], Field]:
+    whole_run = {("", setting.name): setting for setting in fields(settings) if setting.name in _WHOLE_RUN}
+    return whole_run | {(stage, own.name): own for stage in stages for own in fields(getattr(settings, stage))}
 
 
 def _parse(key: str, text: str, setting: Any) -> object:
@@ -49,9 +70,11 @@ def _parse(key: str, text: str, setting: Any) -> object:
             raise UsageError(f"{key}={text}: give true or false")
         return _TRUTHS[text.lower()]
     if setting.type is str:
-        if text not in (choices := setting.metadata.get("choices", [text])):
+        if not (choices := setting.metadata.get("choices")):
+            return text
+        if text.lower() not in choices:
             raise UsageError(f"{key}={text}: choose from {', '.join(choices)}")
-        return text
+        return text.lower()
     try:
         number = setting.type(text)
     except ValueError:

@@ -1,100 +1,129 @@
-"""Recipes: which parts to train, in the order that they read one another."""
+"""Recipes: which parts to train, and the settings that make each of them a published system."""
 
-import logging
-import shutil
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, field, replace
 
-from seesay.data.dataset import Dataset, split_by_photo
-from seesay.data.formats import read_dataset
-from seesay.data.lines import read_corpus
+from seesay.align.settings import AlignerSettings
 from seesay.detectors.settings import DetectorSettings
-from seesay.encoder.base import DEFAULT_ENCODER, Encoder, load_encoder
-from seesay.errors import SeesayError, UsageError
-from seesay.locations import SHIPPED_MODEL, PathLike, as_path, as_paths
-from seesay.model import Model, matching_part
-from seesay.parts import PART_NAMES, Part, load_part
-from seesay.runtime.device import choose_device
-from seesay.training.choices import Settings, parse_settings
-from seesay.training.job import Job
+from seesay.errors import UsageError
+from seesay.generate.settings import CaptionerSettings
+from seesay.training.choices import Settings
+from seesay.training.settings import LoopSettings
+from seesay.unpaired.settings import JointSettings, WriterSettings
 
-log = logging.getLogger(__name__)
-
-RECIPES = {"all": PART_NAMES, **{name: (name,) for name in PART_NAMES}}
-
-
-def train(
-    recipe: str,
-    data: PathLike | Sequence[PathLike],
-    out: PathLike,
-    corpus: PathLike | Sequence[PathLike] = (),
-    settings: Mapping[str, object] = {},
-    model: PathLike | None = None,
-    device: str | None = None,
-) -> dict[str, dict[str, Any]]:
-    """Train the recipe's parts into `out`, with the earlier parts that they read: those of `model` where they
-    fit, and newly trained ones where they do not. Returns the record of each part that was trained."""
-    if recipe not in RECIPES:
-        raise UsageError(f"unknown recipe {recipe!r}; choose from {', '.join(RECIPES)}")
-    parsed, out, device = parse_settings(settings), as_path(out), choose_device(device)
-    if not model and "detector" not in RECIPES[recipe] and load_part(out, "detector"):
-        model = out
-    base = as_path(model) if model else SHIPPED_MODEL
-    name = parsed.encoder or (Model(base, device).part("detector").config["encoder"] if model else DEFAULT_ENCODER)
-    datasets = [_with_dev_split(read_dataset(path), path) for path in as_paths(data)]
-    job = Job(datasets, [sentence for path in as_paths(corpus) for sentence in read_corpus(path)], out)
-    out.mkdir(parents=True, exist_ok=True)
-    encoder = load_encoder(str(Path(name).resolve()) if Path(name).is_dir() else name, device)
-    trained = _train_parts(recipe, job, encoder, parsed, base)
-    shutil.rmtree(job.checkpoints, ignore_errors=True)
-    return {part.name: part.trained for part in trained}
+_PAIRED_STAGES = {
+    "detector": ("detector",),
+    "aligner": ("detector", "adapter", "aligner"),
+    "captioner": ("detector", "adapter", "aligner", "captioner"),
+}
 
 
-def _with_dev_split(dataset: Dataset, path: Path) -> Dataset:
-    if dataset.train and not dataset.dev:
-        held_out = split_by_photo(dataset.name, dataset.train)
-        dataset = replace(dataset, train=held_out.train + held_out.test, dev=held_out.dev)
-    if not (dataset.train and dataset.dev):
-        raise SeesayError(f"{path} has {len(dataset.train)} photos in its train split; training needs at least 3")
-    return dataset
+@dataclass(frozen=True)
+class Recipe:
+    summary: str
+    trains: tuple[str, ...]
+    """Parts, in order. The earlier ones that they read are trained too, where the base model's do not fit."""
+    settings: Settings = field(default_factory=Settings)
+    borrows_detector: bool = True
+    """Whether the shipped detector will do, where it fits the encoder."""
+    unpaired_stages: tuple[str, ...] = ()
+
+    @property
+    def stages(self) -> tuple[str, ...]:
+        """Those whose settings bear on the recipe."""
+        return self.unpaired_stages or _PAIRED_STAGES[self.trains[-1]]
 
 
-def _train_parts(recipe: str, job: Job, encoder: Encoder, settings: Settings, base: Path) -> list[Part]:
-    from seesay.align.aligner import Aligner
-    from seesay.align.training import train_aligner
-    from seesay.detectors.detector import Detector
-    from seesay.generate.training import train_captioner
+PAPER = AlignerSettings()
+_GRID = DetectorSettings(kind="grid")
+_CROPS = DetectorSettings(kind="detr")
+_PLAIN = CaptionerSettings(
+    epochs=8,
+    optimiser="adam",
+    guided=False,
+    image="first-input",
+    width=512,
+    word_width=512,
+    dropout=0.3,
+    smoothing=0.0,
+    consensus=False,
+    snippets_a_photo=0,
+    beam=3,
+)
+_MULTIMODAL = replace(
+    _PLAIN,
+    cell="rnn",
+    image="first-step",
+    optimiser="rmsprop",
+    learning_rate=1e-3,
+    clip_each=5.0,
+    snippets_a_photo=4,
+    labelled_phrases=False,
+    beam=7,
+)
+_DENSENET = replace(_PLAIN, head="prelu", word_width=1024, learning_rate=1e-3, finetune=True)
+_CHINESE = replace(_PLAIN, width=256, word_width=256, min_count=10, longest_word=5, max_words=30, learning_rate=3e-3)
+_FENG = Settings(
+    "timm/inception_v4.tf_in1k",
+    detector=_GRID,
+    captioner=replace(_PLAIN, head="unit", epochs=10, batch_size=64, learning_rate=1e-3, min_count=10),
+    writer=WriterSettings(epochs=3, batch_size=128, optimiser="adam", learning_rate=1e-3),
+    discriminator=LoopSettings(epochs=5, batch_size=64, optimiser="adam", learning_rate=1e-3),
+    joint=JointSettings(batch_size=64, optimiser="adam", learning_rate=1e-4),
+)
+_TEXT_ONLY = replace(
+    _PLAIN, image="both", width=384, word_width=256, batch_size=64, optimiser="adamw", smoothing=0.1, min_count=3
+)
 
-    parts: list[Part] = []
-    trainers = {
-        "detector": lambda: _make_detector(job, encoder, settings.detector, base, required=recipe == "detector"),
-        "aligner": lambda: train_aligner(job, Detector(parts[0], encoder), settings.aligner, settings.adapter),
-        "captioner": lambda: train_captioner(
-            job, Detector(parts[0], encoder), Aligner(parts[1], encoder), settings.captioner
-        ),
-    }
-    wanted = {*RECIPES[recipe], *(["detector"] if settings.detector.kind == "detr" else [])}
-    trained = []
-    for name in PART_NAMES[: PART_NAMES.index(RECIPES[recipe][-1]) + 1]:
-        reads = parts[-1].fingerprint if parts else encoder.fingerprint
-        if name in wanted or not (part := matching_part(name, reads, base)):
-            trained.append(part := trainers[name]())
-        part.save(job.out)
-        parts.append(part)
-    return trained
+RECIPES = {
+    "all": Recipe("seesay's own detector, aligner and captioner, in turn", ("detector", "aligner", "captioner")),
+    "detector": Recipe("the proposal head, from boxes", ("detector",)),
+    "aligner": Recipe("seesay's own aligner, for search, match and align", ("aligner",)),
+    "captioner": Recipe("seesay's own captioner, for photos and regions", ("captioner",)),
+    "align-paper": Recipe(
+        "Karpathy and Fei-Fei's aligner: a CNN pass for each detection, their BRNN, the max-margin loss",
+        ("aligner",),
+        Settings("torchvision/alexnet", detector=_CROPS, aligner=PAPER),
+        borrows_detector=False,
+    ),
+    "multimodal-rnn": Recipe(
+        "Karpathy and Fei-Fei's ReLU caption RNN, for photos and for the regions that their aligner finds words for",
+        ("captioner",),
+        Settings("timm/vgg16.tv_in1k", detector=_CROPS, aligner=PAPER, captioner=_MULTIMODAL),
+        borrows_detector=False,
+    ),
+    "show-and-tell": Recipe(
+        "Vinyals et al.: Inception-v3's vector as an LSTM's first input",
+        ("captioner",),
+        Settings("timm/inception_v3.tv_in1k", detector=_GRID, captioner=_PLAIN),
+    ),
+    "densenet-lstm": Recipe(
+        "DenseNet-121 with a PReLU head, trained end to end with an LSTM, on augmented photos",
+        ("captioner",),
+        Settings("timm/densenet121.tv_in1k", detector=_GRID, captioner=_DENSENET),
+    ),
+    "resnet-lstm-zh": Recipe(
+        "a ResNet and an LSTM, on segmented Chinese",
+        ("captioner",),
+        Settings("timm/resnet50.a1_in1k", detector=_GRID, captioner=_CHINESE),
+    ),
+    "unsupervised": Recipe(
+        "Feng et al.: a captioner from a folder of photos and a corpus of unrelated sentences",
+        ("captioner",),
+        _FENG,
+        borrows_detector=False,
+        unpaired_stages=("detector", "concepts", "writer", "captioner", "discriminator", "joint"),
+    ),
+    "text-only": Recipe(
+        "a captioner from a corpus alone, through the encoder's sentence vectors",
+        ("captioner",),
+        Settings(detector=_GRID, captioner=_TEXT_ONLY),
+        borrows_detector=False,
+        unpaired_stages=("detector", "text", "captioner"),
+    ),
+}
 
 
-def _make_detector(job: Job, encoder: Encoder, settings: DetectorSettings, base: Path, required: bool) -> Part:
-    from seesay.detectors.training import detr_part, train_head
-
-    if settings.kind == "detr":
-        return detr_part(encoder, settings)
-    if all(any(example.boxes for example in split) for split in (job.train, job.dev)):
-        return train_head(job, encoder, settings)
-    if required:
-        raise SeesayError("a detector needs boxes in train and dev: COCO's instances files, or Flickr30k Entities")
-    part = matching_part("detector", encoder.fingerprint, base)
-    log.info("The data has no boxes, so the boxes come from %s.", "the base model" if part else settings.detr)
-    return part or detr_part(encoder, settings)
+def find_recipe(name: str) -> Recipe:
+    if not (recipe := RECIPES.get(name.lower().replace("_", "-"))):
+        raise UsageError(f"unknown recipe {name!r}; choose from {', '.join(RECIPES)}")
+    return recipe

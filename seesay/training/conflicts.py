@@ -1,0 +1,36 @@
+"""Settings that cannot go together, refused before any work."""
+
+from seesay.align.word_vectors import check_word_vectors
+from seesay.encoder.base import Encoder
+from seesay.errors import UsageError
+from seesay.parts import Part
+from seesay.training.choices import Settings
+from seesay.training.recipes import Recipe
+from seesay.unpaired.concepts import LABELLED_DETECTORS
+
+
+def check_settings(recipe: Recipe, settings: Settings) -> None:
+    captioner = settings.captioner
+    for source in {settings.aligner.word_vectors, captioner.word_vectors} - {"auto"}:
+        check_word_vectors(source)
+    if recipe.unpaired_stages and (captioner.needs_aligner or captioner.finetune or captioner.consensus):
+        raise UsageError("guided, snippets_a_photo, consensus and finetune need captioned photos")
+    if recipe.unpaired_stages and captioner.image == "attention":
+        raise UsageError("image=attention needs captioned photos: without them the decoder is shown one vector")
+    if captioner.finetune and captioner.guided:
+        raise UsageError("a guided captioner reads the aligner, which finetune would outdate; also set guided=false")
+
+
+def check_encoder(recipe: Recipe, settings: Settings, encoder: Encoder) -> None:
+    if not encoder.reads_text and ("text" in recipe.stages or settings.concepts.concepts not in LABELLED_DETECTORS):
+        needy = "text-only" if "text" in recipe.stages else "a list of concepts"
+        raise UsageError(f"{needy} needs an encoder that reads text, as SigLIP 2 does; {encoder.name} does not")
+    if settings.captioner.finetune and encoder.reads_text:
+        raise UsageError("finetune needs an encoder from timm or torchvision; with this one, set finetune=false")
+
+
+def check_detector(settings: Settings, detector: Part) -> None:
+    if settings.captioner.finetune and detector.config["kind"] == "head":
+        raise UsageError("a proposal head reads the encoder as it was; with finetune, set another kind, such as grid")
+    if settings.captioner.finetune and detector.config.get("regions") == "crops":
+        raise UsageError("finetune takes one pass for each photo; with it, set regions=pooled")
