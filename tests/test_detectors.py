@@ -6,13 +6,17 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torchvision import ops
+from torchvision.transforms import Normalize
 
+from seesay.data.photos import read_photo, squash
 from seesay.detectors.boxes import generalised_iou, iou, patch_coverage, suppress
+from seesay.detectors.classes import class_confidences, class_names
 from seesay.detectors.detector import Detector
+from seesay.detectors.making import fixed_detector
 from seesay.detectors.regions import BOXES, decode_vectors, encode_vectors, pixel_box, region_record, to_code_space
 from seesay.detectors.settings import DetectorSettings
-from seesay.detectors.training import detr_part
 from seesay.encoder.base import load_encoder
+from seesay.errors import UsageError
 
 seeds = st.integers(0, 2**31)
 
@@ -68,19 +72,40 @@ def test_a_pixel_box_has_area_and_lies_in_the_photo(box, width, height):
     assert 0 <= y1 < y2 <= height
 
 
-@pytest.mark.filterwarnings("ignore")
-def test_detr_fits_the_same_interface_and_ignores_its_batch(toy_encoder, photos, tmp_path):
+@pytest.fixture(scope="module")
+def toy_detr(tmp_path_factory):
     from transformers import DetrConfig, DetrForObjectDetection, ResNetConfig
 
     backbone = ResNetConfig(embedding_size=8, hidden_sizes=[8] * 4, depths=[1] * 4, out_features=["stage4"])
     sizes = {"d_model": 32, "encoder_layers": 1, "decoder_layers": 1, "encoder_ffn_dim": 32, "decoder_ffn_dim": 32}
     torch.manual_seed(0)
-    DetrForObjectDetection(DetrConfig(backbone_config=backbone, **sizes)).save_pretrained(tmp_path / "detr")
+    config = DetrConfig(backbone_config=backbone, id2label={0: "N/A", 1: "cat", 2: "dog"}, init_std=0.3, **sizes)
+    network, folder = DetrForObjectDetection(config).eval(), tmp_path_factory.mktemp("detr")
+    network.save_pretrained(folder)
+    return network, DetectorSettings(kind="detr", detr=str(folder), detr_side=64)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_detr_fits_the_same_interface_and_ignores_its_batch(toy_encoder, toy_detr, photos):
     encoder = load_encoder(toy_encoder.name, "cpu")
-    detector = Detector(detr_part(encoder, DetectorSettings(kind="detr", detr=str(tmp_path / "detr"))), encoder)
+    detector = Detector(fixed_detector(encoder, toy_detr[1]), encoder)
     paths = sorted(photos.glob("*.jpg"))
     together = np.array(list(detector.detect(paths)))
     assert together[1].tobytes() == next(detector.detect(paths[1:])).tobytes()
     assert together["boxes"][:, 0].tolist() == [[0, 0, 1, 1]] * 2
     assert (np.diff(together["scores"]) <= 0).all()
     np.testing.assert_allclose(np.linalg.norm(decode_vectors(together["codes"]), axis=-1), 1, atol=0.01)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_detr_s_exported_graph_gives_transformers_confidences_once(toy_detr, photos, monkeypatch):
+    (network, settings), paths = toy_detr, sorted(photos.glob("*.jpg"))
+    pixels = torch.tensor(np.stack([squash(read_photo(path, 64), 64) for path in paths])).permute(0, 3, 1, 2)
+    logits = network(Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))(pixels / 255)).logits
+    names, confidences = class_confidences(settings, paths, "cpu")
+    assert names == class_names(settings) == ["cat", "dog"]
+    np.testing.assert_allclose(confidences, logits.softmax(-1).amax(1)[:, 1:3].detach(), atol=1e-4)
+    monkeypatch.setattr("seesay.detectors.classes.read_photo", None)
+    assert class_confidences(settings, paths[::-1], "cpu")[1].tolist() == confidences[::-1].tolist()
+    with pytest.raises(UsageError, match="names no classes"):
+        class_names(DetectorSettings(kind="grid"))

@@ -14,9 +14,10 @@ import numpy as np
 
 from seesay.data.dataset import Box, fractional_box
 from seesay.detectors.grid import grid_boxes
+from seesay.detectors.libraries import LIBRARY_KINDS, object_finder
 from seesay.detectors.regions import BOXES, Regions, encode_vectors, region_record
 from seesay.encoder.base import Encoder
-from seesay.errors import PhotoError
+from seesay.errors import PhotoError, SeesayError, UsageError
 from seesay.parts import Part
 from seesay.runtime.device import core_count
 from seesay.runtime.network import Array, Blueprint, Network, load_network, to_numpy
@@ -26,6 +27,9 @@ if TYPE_CHECKING:
     from torch import nn
 
     from seesay.data.photos import Photo
+
+_DETAIL_FOR_CROPS = 4
+"""A box a quarter of the photo across still fills the encoder's input."""
 
 
 class Proposer(Protocol):
@@ -52,6 +56,8 @@ class Detector:
         self.part, self.encoder = part, encoder
         self.fingerprint = part.fingerprint
         self.record = region_record(encoder.width)
+        self.crops = part.config.get("regions") == "crops"
+        self.needs_only_tokens = part.config["kind"] in ("head", "grid") and not self.crops
         self.batch_size = 128 if encoder.device.startswith("cuda") else min(8 * core_count(), 128)
 
     def detect(self, paths: Iterable[Path]) -> Iterator[np.void | PhotoError]:
@@ -66,7 +72,7 @@ class Detector:
                 batch = [reading.popleft().result() for _ in range(min(self.batch_size, len(reading)))]
                 if not batch:
                     return
-                records = iter(self._encode([read for read in batch if not isinstance(read, PhotoError)]))
+                records = iter(self.encode([read for read in batch if not isinstance(read, PhotoError)]))
                 yield from (read if isinstance(read, PhotoError) else next(records) for read in batch)
         finally:
             readers.shutdown(cancel_futures=True)
@@ -82,21 +88,37 @@ class Detector:
                 yield PhotoError(f"{path}: the box lies outside its {photo.size[0]} x {photo.size[1]} pixels")
                 continue
             tokens = self.encoder.encode_pixels(pixels[None])
-            yield self.with_box(self.from_tokens([photo], tokens)[0], tokens, box)
+            boxes, scores = _ending_with(box, *self._proposer([photo], tokens))
+            yield self._records([photo.size], self._vectors([photo], tokens, boxes), boxes, scores)[0]
 
     def with_box(self, photo: np.void, tokens: Array, box: Box) -> np.void:
-        """`tokens` are the photo's own, as a batch of one."""
-        boxes, scores = photo["boxes"][None, 1:].copy(), photo["scores"][None, 1:].copy()
-        boxes[0, -1], scores[0, -1] = box, scores[0, 0]
-        return self._pool([photo["size"]], tokens, boxes, scores)[0]
+        """For pooled regions. `tokens` are the photo's own, as a batch of one."""
+        if self.crops:
+            raise UsageError("a detector that crops needs the photo itself: use detect_with_box")
+        boxes, scores = _ending_with(box, photo["boxes"][None, 1:], photo["scores"][None, 1:])
+        return self._records([photo["size"]], self._pool(tokens, boxes), boxes, scores)[0]
+
+    def encode(self, batch: Sequence[tuple[Photo, np.ndarray]]) -> Regions:
+        """The records of what `read` gave."""
+        if not batch:
+            return np.empty(0, self.record)
+        photos, pixels = zip(*batch, strict=True)
+        return self.from_tokens(photos, self.encoder.encode_pixels(np.stack(pixels)))
 
     def from_tokens(self, photos: Sequence[Photo], tokens: Array) -> Regions:
-        return self._pool([photo.size for photo in photos], tokens, *self._proposer(photos, tokens))
+        boxes, scores = self._proposer(photos, tokens)
+        return self._records([photo.size for photo in photos], self._vectors(photos, tokens, boxes), boxes, scores)
+
+    def from_sizes(self, sizes: Sequence[tuple[int, int]], tokens: Array) -> Regions:
+        """For a detector that `needs_only_tokens`."""
+        boxes, scores = self._proposer((), tokens)
+        return self._records(sizes, self._pool(tokens, boxes), boxes, scores)
 
     def read(self, path: Path) -> tuple[Photo, np.ndarray]:
         from seesay.data.photos import read_photo, squash
 
-        photo = read_photo(path, max(self.encoder.side, self.part.config.get("side", 0)))
+        for_the_encoder = self.encoder.side * (_DETAIL_FOR_CROPS if self.crops else 1)
+        photo = read_photo(path, max(for_the_encoder, self.part.config.get("side", 0)))
         return photo, squash(photo, self.encoder.side)
 
     def _read_or_error(self, path: Path) -> tuple[Photo, np.ndarray] | PhotoError:
@@ -105,16 +127,24 @@ class Detector:
         except PhotoError as error:
             return error
 
-    def _encode(self, batch: Sequence[tuple[Photo, np.ndarray]]) -> Regions:
-        if not batch:
-            return np.empty(0, self.record)
-        photos, pixels = zip(*batch, strict=True)
-        return self.from_tokens(photos, self.encoder.encode_pixels(np.stack(pixels)))
+    def _vectors(self, photos: Sequence[Photo], tokens: Array, boxes: Array) -> np.ndarray:
+        vectors = self._pool(tokens, boxes)
+        if not self.crops:
+            return vectors
+        from seesay.detectors.crops import cut_out
 
-    def _pool(self, sizes: Sequence[Sequence[int]], tokens: Array, boxes: Array, scores: Array) -> Regions:
+        unused_boxes = np.zeros((BOXES, BOXES, 4), np.float32)
+        cropped = (cut_out(*each, self.encoder.side) for each in zip(photos, to_numpy(boxes), strict=True))
+        as_whole_photos = [self._pool(self.encoder.encode_pixels(crops), unused_boxes)[:, 0] for crops in cropped]
+        return np.concatenate([vectors[:, :1], as_whole_photos], 1)
+
+    def _pool(self, tokens: Array, boxes: Array) -> np.ndarray:
+        return to_numpy(self._pooling(tokens, boxes)[0])
+
+    def _records(self, sizes: Sequence[Sequence[int]], vectors: np.ndarray, boxes: Array, scores: Array) -> Regions:
         regions = np.empty(len(sizes), self.record)
         with small_products_on_one_thread(self.encoder.device):
-            regions["codes"] = encode_vectors(to_numpy(self._pooling(tokens, boxes)[0]))
+            regions["codes"] = encode_vectors(vectors)
         regions["boxes"][:, 0], regions["boxes"][:, 1:] = (0, 0, 1, 1), to_numpy(boxes)
         regions["scores"][:, 0], regions["scores"][:, 1:] = 1, to_numpy(scores)
         regions["size"] = sizes
@@ -127,9 +157,16 @@ class Detector:
             return HeadProposer(self.part, self.encoder)
         if config["kind"] == "grid":
             return grid_boxes
-        from seesay.detectors.detr import DetrProposer
+        if config["kind"] == "detr":
+            from seesay.detectors.detr import DetrProposer
 
-        return DetrProposer(config["name"], config["side"], config["overlap"], self.encoder.device)
+            return DetrProposer(config["name"], config["side"], config["overlap"], self.encoder.device)
+        if config["kind"] not in LIBRARY_KINDS:
+            raise SeesayError(f"this model's detector is of an unknown kind, {config['kind']!r}; upgrade seesay")
+        from seesay.detectors.objects import ObjectProposer
+
+        find = object_finder(config["kind"], config, self.part.arrays, self.encoder.device)
+        return ObjectProposer(find, config["overlap"])
 
     @cached_property
     def _pooling(self) -> Network:
@@ -140,6 +177,12 @@ class Detector:
             return RegionPooling(self.encoder.pooling_head(), self.encoder.grid), example
 
         return load_network(Blueprint("region-pooling", self.encoder.fingerprint, build), self.encoder.device)
+
+
+def _ending_with(box: Box, boxes: Array, scores: Array) -> tuple[np.ndarray, np.ndarray]:
+    boxes, scores = to_numpy(boxes).copy(), to_numpy(scores).copy()
+    boxes[0, -1], scores[0, -1] = box, scores[0, 0]
+    return boxes, scores
 
 
 def _example_tokens(encoder: Encoder) -> np.ndarray:

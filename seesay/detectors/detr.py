@@ -9,8 +9,10 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
+from seesay.data.cache import content_key
 from seesay.data.photos import Photo, squash
 from seesay.detectors.boxes import cxcywh_to_xyxy, suppress
+from seesay.detectors.objects import resized
 from seesay.detectors.regions import BOXES
 from seesay.encoder.download import pretrained_folder
 from seesay.errors import SeesayError
@@ -28,6 +30,10 @@ def detr_folder(name: str) -> Path:
     if json.loads((folder / "config.json").read_bytes()).get("model_type") != "detr":
         raise SeesayError(f"{name} is not a DETR model; facebook/detr-resnet-50 is one")
     return folder
+
+
+def detr_hash(name: str) -> str:
+    return content_key(detr_folder(name) / "model.safetensors").hex()
 
 
 def detr_labels(name: str) -> dict[int, str]:
@@ -69,10 +75,7 @@ class DetrProposer:
         return boxes.cpu().numpy(), scores.cpu().numpy()
 
     def _pixels(self, image: Image.Image) -> Tensor:
-        scale = self._side * min(1 / min(image.size), _LONGEST_TO_SHORTEST / max(image.size))
-        width, height = (max(32, round(side * scale)) for side in image.size)
-        pixels = np.array(image.resize((width, height), Image.Resampling.BILINEAR))
-        return torch.from_numpy(pixels)[None].to(self._device)
+        return resized(image, self._side, self._side * _LONGEST_TO_SHORTEST)[None].to(self._device)
 
 
 class DetrClassifier:

@@ -1,7 +1,5 @@
 """Fixed boxes, for models that need no detector."""
 
-from collections.abc import Sized
-
 import numpy as np
 
 from seesay.detectors.regions import BOXES
@@ -13,5 +11,5 @@ GRID = np.array(_MIDDLE_AND_HALVES + _CELLS, np.float32)
 _SCORE = 0.5
 
 
-def grid_boxes(photos: Sized, tokens: Array) -> tuple[Array, Array]:
-    return np.tile(GRID, (len(photos), 1, 1)), np.full((len(photos), BOXES), _SCORE, np.float32)
+def grid_boxes(photos: object, tokens: Array) -> tuple[Array, Array]:
+    return np.tile(GRID, (len(tokens), 1, 1)), np.full((len(tokens), BOXES), _SCORE, np.float32)

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -56,7 +57,10 @@ def code_parameters(width: int) -> tuple[np.ndarray, np.ndarray, float]:
 
 def pixel_box(photo: np.void, region: int) -> PixelBox:
     """In the upright, full-size photo, and at least a pixel each way."""
-    width, height = photo["size"].tolist()
-    x1, y1, x2, y2 = photo["boxes"][region].tolist()
+    return box_in_pixels(photo["boxes"][region].tolist(), *photo["size"].tolist())
+
+
+def box_in_pixels(box: Sequence[float], width: int, height: int) -> PixelBox:
+    x1, y1, x2, y2 = box
     left, top = min(round(x1 * width), width - 1), min(round(y1 * height), height - 1)
     return left, top, max(round(x2 * width), left + 1), max(round(y2 * height), top + 1)

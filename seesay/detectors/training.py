@@ -9,10 +9,9 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
-from seesay.data.cache import content_key
 from seesay.data.dataset import Example
 from seesay.detectors.boxes import area, generalised_iou, iou
-from seesay.detectors.detr import detr_folder
+from seesay.detectors.detr import detr_hash
 from seesay.detectors.head import ProposalHead
 from seesay.detectors.settings import DetectorSettings
 from seesay.detectors.tuned import detector_part
@@ -28,11 +27,10 @@ _MOST_BOXES = 24
 
 
 def detr_part(encoder: Encoder, settings: DetectorSettings) -> Part:
-    weights = detr_folder(settings.detr) / "model.safetensors"
     config = {
         "kind": "detr",
         "name": settings.detr,
-        "weights": content_key(weights).hex(),
+        "weights": detr_hash(settings.detr),
         "side": settings.detr_side,
         "overlap": settings.overlap,
     }

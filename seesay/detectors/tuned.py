@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from safetensors import numpy as safetensors_numpy
 
 from seesay.detectors.detector import Detector
 from seesay.encoder.base import Encoder, load_encoder
@@ -28,11 +29,13 @@ def detector_part(
     network: nn.Module | None = None,
     arrays: Mapping[str, np.ndarray] = {},
 ) -> Part:
+    """`arrays` keep their precision."""
     config = config | {"encoder": encoder.name}
     if isinstance(encoder, TunedEncoder):
         config["tuned"] = asdict(encoder.architecture)
         arrays = {**arrays, **{_ENCODER + key: array for key, array in encoder.arrays.items()}}
-    return Part.create("detector", encoder.fingerprint, config, trained, network, arrays)
+    part = Part.create("detector", encoder.fingerprint, config, trained, network)
+    return replace(part, weights=safetensors_numpy.save({**part.arrays, **arrays})) if arrays else part
 
 
 def encoder_of(part: Part, device: str) -> Encoder:

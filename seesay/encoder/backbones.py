@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from seesay.encoder.cnn import Architecture
-from seesay.errors import SeesayError
+from seesay.encoder.failures import explained
 
 State = Mapping[str, Tensor]
 
@@ -29,10 +29,8 @@ class TokenNetwork(nn.Module):
         self.register_buffer("deviation", 255 * torch.tensor(architecture.deviation), persistent=False)
         with torch.random.fork_rng(devices=[]), warnings.catch_warnings(action="ignore"):
             torch.default_generator.manual_seed(0)
-            try:
+            with explained(f"cannot build {architecture.name} as an encoder"):
                 self.backbone = (_Timm if architecture.library == "timm" else _Torchvision)(architecture, published)
-            except Exception as error:  # Each network checks its arguments in a way of its own.
-                raise SeesayError(f"cannot build {architecture.name} as an encoder: {first_line(error)}") from error
 
     def forward(self, pixels: Tensor) -> Tensor:
         """(photos, side, side, 3) on a scale of 0 to 255, to (photos, tokens, width), row by row."""
@@ -42,10 +40,6 @@ class TokenNetwork(nn.Module):
 class MeanPooling(nn.Module):
     def forward(self, tokens: Tensor, box_means: Tensor) -> Tensor:
         return torch.cat([tokens.mean(1, keepdim=True), box_means], 1)
-
-
-def first_line(error: Exception) -> str:
-    return " ".join(str(error).split())[:200] or type(error).__name__
 
 
 class _Timm(nn.Module):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from seesay.data.cache import FeatureCache
+from seesay.encoder.failures import explained
 from seesay.errors import SeesayError
 from seesay.runtime.network import Array, Blueprint, Network, fingerprint, load_network
 
@@ -81,14 +82,9 @@ class CnnEncoder:
     def _measure_shape(self) -> tuple[int, int]:
         import torch
 
-        from seesay.encoder.backbones import first_line
-
         network = self._build().eval()
-        try:
-            with torch.no_grad():
-                _, tokens, width = network(torch.from_numpy(self._example)).shape
-        except (RuntimeError, AssertionError, ValueError) as error:
-            raise SeesayError(f"{self.name} cannot read {self.side} pixels a side: {first_line(error)}") from error
+        with explained(f"{self.name} cannot read {self.side} pixels a side"), torch.no_grad():
+            _, tokens, width = network(torch.from_numpy(self._example)).shape
         if math.isqrt(tokens) ** 2 != tokens:
             raise SeesayError(f"{self.name} gives no square map of features, so it cannot be an encoder")
         return math.isqrt(tokens), width
