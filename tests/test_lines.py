@@ -77,6 +77,8 @@ def test_oversized_files_are_refused(saved):
         "image;caption\na b.jpg;a dog, running",
         "id\tsentence\tnote\tpath\n1\ta dog, running\tblurred\ta b.jpg",
         "a dog, running\ta b.jpg",
+        "image_name| comment_number| comment\na b.jpg| 0| a dog, running",
+        'Caption,Image ID,File Name\n"a dog,\nrunning",7,a b.jpg',
     ],
 )
 def test_pairs_as_people_save_them(saved, text):
@@ -143,6 +145,9 @@ def test_every_row_is_complete_or_says_why_not(text):
         "17\ta dog\n18\t\nb.jpg#0\t1,000 birds",
         "id\ttext\n17\ta dog\n1,000 birds",
         'id,text\n17,a dog\n18,"1,000 birds"',
+        "Summer report\n\nsplit;Caption;image\ntrain;a dog;a.jpg\n;;\ntest;1,000 birds;b.jpg",
+        'Summer report\t\n17\t"a\ndog"\n18\t\n19\t1,000 birds\n20\t\n',
+        "a.jpg,a dog\nb.jpg,1,000 birds",
     ],
 )
 def test_corpus_ids_are_dropped(saved, text):
@@ -156,8 +161,10 @@ def test_corpus_ids_are_dropped(saved, text):
         (b"plain text", "not a complete"),
         (lzma.compress(b"a")[:-9], "not a complete"),
         (lzma.compress(b""), "no s"),
+        (lzma.compress(b'{"text": "a dog"}'), "JSON is not read"),
+        (lzma.compress(b"id,text\n1,a dog,0.5"), "line 2: 3 columns"),
     ],
-    ids=["not compressed", "cut off", "empty"],
+    ids=["not compressed", "cut off", "empty", "JSON", "too many columns"],
 )
 def test_unusable_corpora_are_refused(saved, content, cause):
     with pytest.raises(SeesayError, match=cause):

@@ -47,8 +47,8 @@ class _Assembly:
 
         if None in groups and (listed := self._by_split_lists(annotations, groups[None])):
             annotations, groups = replace(annotations, may_lack_photos=False), listed
-        for word, entries in groups.items():
-            self._add_photos(annotations, entries, word)
+        for split, entries in groups.items():
+            self._add_photos(annotations, entries, split)
 
     def dataset(self, first: Annotations) -> Dataset:
         train, dev, test, unsplit = (self._splits[split] for split in (*SPLITS, None))

@@ -149,9 +149,12 @@ def _sentences_of_table(text: str, name: str) -> list[str]:
 def _sentences_of_lines(text: str) -> list[str]:
     lines = [line for line in text.split("\n") if line.strip().strip(_SEPARATORS)]
     # In one line, "1,000 birds" is a sentence. In most lines, it is an id and a spreadsheet's separator.
-    comma_ids = 2 * sum(bool(_COMMA_ID.match(line)) for line in lines) > max(len(lines), 2)
-    id_pattern = _COMMA_ID if comma_ids else _TAB_ID
-    sentences = [sentence for line in lines if (sentence := _unquote(id_pattern.sub("", line)))]
+    usual = (id_ for id_ in (_COMMA_ID, _TAB_ID) if 2 * sum(map(bool, map(id_.match, lines))) > max(len(lines), 2))
+    if id_pattern := next(usual, None):
+        lines = [row for _, row in _rows(text)]
+        below_title = next((at for at, row in enumerate(lines[:_ROWS_ABOVE_A_HEADER]) if id_pattern.match(row)), 0)
+        del lines[:below_title]
+    sentences = [sentence for line in lines if (sentence := _unquote((id_pattern or _TAB_ID).sub("", line)))]
     return sentences[1:] if headings.find_captions(sentences[:1]) else sentences
 
 

@@ -35,6 +35,7 @@ def read_table(file: Path) -> Annotations:
 
 def _captions_in(cell: str) -> list[str]:
     """A cell may hold a list, as JSON or as pandas writes it."""
+    cell = " ".join(cell.split())
     if cell.startswith("[") and cell.endswith("]"):
         for parse in (json.loads, ast.literal_eval):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError):
