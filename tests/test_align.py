@@ -250,3 +250,9 @@ def test_labels_matched_with_one_photo_after_another_are_encoded_once(app, photo
     first = app.match(photos / "red-blue.jpg", ["red", "green"])
     monkeypatch.setattr(app.model.encoder, "encode_sentences", None)
     assert app.match(photos / "red-blue.jpg", ["red", "green"]) == first
+
+
+def test_chinese_is_cut_into_snippets_though_it_has_no_spaces():
+    sentence = "女孩，草地。"
+    (spans,) = cut_into_spans(sentence, find_words(sentence), 9 * np.eye(2)[None], beta=1.0)
+    assert [sentence[span.start : span.end] for span in spans] == ["女孩，", "草地。"]

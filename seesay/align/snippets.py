@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seesay.data.words import ARTICLES, AUXILIARIES, LINKING_WORDS, Word
+from seesay.data.words import ARTICLES, AUXILIARIES, LINKING_WORDS, Word, has_chinese
 
 _NEVER_CUT = 1e6
 _LEANS_ON_THE_NEXT_WORD = dict.fromkeys((ARTICLES | AUXILIARIES | LINKING_WORDS) - {"'s"}, 4)
@@ -46,7 +46,7 @@ def cut_into_spans(
 
     `evenly` gives every pair of neighbours the same beta, as the paper does.
     """
-    cuts = [_last_space(sentence, before.end, after.start) for before, after in pairwise(words)]
+    cuts = [_cut_between(sentence, before, after) for before, after in pairwise(words)]
     bonuses = [beta * (1 if evenly else _LEANS_ON_THE_NEXT_WORD.get(word.text, 1)) for word in words[:-1]]
     path = best_regions(logits, np.where([cut is None for cut in cuts], _NEVER_CUT, bonuses))
     weights = np.exp(logits - logits.max(2, keepdims=True))
@@ -66,7 +66,9 @@ def cut_into_spans(
     return [spans(*photo) for photo in zip(path.tolist(), chances.tolist(), strict=True)]
 
 
-def _last_space(sentence: str, start: int, end: int) -> int | None:
-    if sentence[end] in "'’":
+def _cut_between(sentence: str, before: Word, after: Word) -> int | None:
+    """At the last space. Chinese has none, and may be cut before any word."""
+    if sentence[after.start] in "'’":
         return None
-    return next((at for at in range(end - 1, start - 1, -1) if sentence[at].isspace()), None)
+    spaces = (at for at in range(after.start - 1, before.end - 1, -1) if sentence[at].isspace())
+    return next(spaces, after.start if has_chinese(before.text + after.text) else None)

@@ -17,15 +17,20 @@ _END_OF_JPEG = b"\xff\xd9"
 
 def check_photos(examples: Iterable[Example]) -> None:
     """Raise one error that names the photos that cannot be read."""
-    causes = []
+    if causes := unreadable(examples):
+        raise SeesayError(f"cannot read {counted(list(causes.values()), 'photo', '; ')}")
+
+
+def unreadable(examples: Iterable[Example]) -> dict[Path, str]:
+    """Each such photo, and why."""
+    causes = {}
     for path in progress_bar("Checking photos", dict.fromkeys(example.path for example in examples), unit="photo"):
         try:
             if not _is_whole_jpeg(path):
                 read_photo(path, min_side=32)
         except PhotoError as error:
-            causes.append(str(error))
-    if causes:
-        raise SeesayError(f"cannot read {counted(causes, 'photo', '; ')}")
+            causes[path] = str(error)
+    return causes
 
 
 def _is_whole_jpeg(path: Path) -> bool:

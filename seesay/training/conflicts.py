@@ -1,5 +1,6 @@
 """Settings that cannot go together, refused before any work."""
 
+from seesay.align.settings import check
 from seesay.align.word_vectors import check_word_vectors
 from seesay.encoder.base import Encoder
 from seesay.errors import UsageError
@@ -11,6 +12,7 @@ from seesay.unpaired.concepts import LABELLED_DETECTORS
 
 def check_settings(recipe: Recipe, settings: Settings) -> None:
     captioner = settings.captioner
+    check(settings.aligner)
     for source in {settings.aligner.word_vectors, captioner.word_vectors} - {"auto"}:
         check_word_vectors(source)
     if recipe.unpaired_stages and (captioner.needs_aligner or captioner.finetune or captioner.consensus):

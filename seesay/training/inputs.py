@@ -2,17 +2,15 @@
 
 import logging
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+from seesay.data.checking import check_photos, unreadable
 from seesay.data.dataset import Dataset, Example, first_few, split_by_photo
 from seesay.data.folders import find_photos, require_folder
 from seesay.data.formats import read_dataset
 from seesay.data.lines import read_corpus
-from seesay.data.photos import read_photo
-from seesay.errors import PhotoError, SeesayError, UsageError
-from seesay.runtime.device import core_count
+from seesay.errors import SeesayError, UsageError
 from seesay.training.choices import Settings
 from seesay.training.job import Job, spread
 from seesay.training.recipes import Recipe
@@ -46,9 +44,9 @@ def _captioned(path: Path, settings: Settings) -> Dataset:
         dataset = replace(dataset, train=held_out.train + held_out.test, dev=held_out.dev)
     if not (dataset.train and dataset.dev):
         raise SeesayError(f"{path} has {len(dataset.train)} photos in its train split; training needs at least 3")
-    return replace(
-        dataset, train=_some(dataset.train, settings.train_photos), dev=_some(dataset.dev, settings.dev_photos)
-    )
+    train, dev = _some(dataset.train, settings.train_photos), _some(dataset.dev, settings.dev_photos)
+    check_photos(train + dev)
+    return replace(dataset, train=train, dev=dev)
 
 
 def _uncaptioned(folder: Path, settings: Settings) -> Dataset:
@@ -56,24 +54,11 @@ def _uncaptioned(folder: Path, settings: Settings) -> Dataset:
     require_folder(folder)
     paths = sorted(Path(photo.path) for photo in find_photos(folder.resolve()).photos)
     examples = _some([Example(path, ()) for path in paths], settings.train_photos)
-    with ThreadPoolExecutor(core_count()) as readers:
-        problems = list(readers.map(_problem, examples))
-    if bad := list(filter(None, problems)):
-        log.warning("Leaving out %d photos that cannot be read: %s", len(bad), first_few(bad))
-    if (
-        len(good := [example for example, problem in zip(examples, problems, strict=True) if not problem])
-        < _FEWEST_PHOTOS
-    ):
+    if bad := unreadable(examples):
+        log.warning("Leaving out %d photos that cannot be read: %s", len(bad), first_few(bad.values()))
+    if len(good := [example for example in examples if example.path not in bad]) < _FEWEST_PHOTOS:
         raise SeesayError(f"{folder} has {len(good)} photos; training needs at least {_FEWEST_PHOTOS}")
     return Dataset(folder.resolve().name, good, [], [])
-
-
-def _problem(example: Example) -> str | None:
-    try:
-        read_photo(example.path, 1)
-    except PhotoError as error:
-        return str(error)
-    return None
 
 
 def _some(examples: list[Example], most: int) -> list[Example]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from seesay.align.settings import AlignerSettings
+from seesay.align.settings import PAPER
 from seesay.detectors.settings import DetectorSettings
 from seesay.errors import UsageError
 from seesay.generate.settings import CaptionerSettings
@@ -33,9 +33,8 @@ class Recipe:
         return self.unpaired_stages or _PAIRED_STAGES[self.trains[-1]]
 
 
-PAPER = AlignerSettings()
 _GRID = DetectorSettings(kind="grid")
-_CROPS = DetectorSettings(kind="detr")
+_CROPS = DetectorSettings(kind="detr", regions="crops")
 _PLAIN = CaptionerSettings(
     epochs=8,
     optimiser="adam",
