@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -191,6 +192,14 @@ def test_every_task_reports_its_cases(toy_model, toy_data, tmp_path, capsys, tas
     assert len(Parsed(html).of_class("case")) == cards
     assert best in html.split(">Best<")[1].split('class="card case"')[1]
     assert capsys.readouterr().out == ""
+
+
+def test_queries_that_miss_the_first_ten_are_ordered_by_their_true_rank(toy_model, toy_data, tmp_path):
+    names = sorted(photo.name for photo in (toy_data / "Images").iterdir())[:20]
+    data = write_json(tmp_path / "test.json", {str(toy_data / "Images" / name): "a red block" for name in names})
+    seesay.evaluate("retrieval", data, model=toy_model, device="cpu", html=tmp_path / "report.html")
+    ranks = re.findall(r">rank (\d+)<", (tmp_path / "report.html").read_text("utf-8"))
+    assert list(map(int, ranks)) == [*range(20, 10, -1), *range(1, 11)]
 
 
 def test_the_beam_reaches_the_decoder_and_a_models_results_score_as_the_model_does(

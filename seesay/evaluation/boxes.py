@@ -7,7 +7,7 @@ import numpy as np
 from seesay.align.snippets import cut_into_spans
 from seesay.data.dataset import Example, GroundedSentence
 from seesay.detectors.regions import BOXES, Regions
-from seesay.evaluation.outcome import Outcome
+from seesay.evaluation.outcome import Outcome, worst_and_best
 from seesay.export.cards import Case, Mark
 from seesay.metrics.boxes import box_recall
 from seesay.model import Model
@@ -27,7 +27,7 @@ def measure_detector(examples: Sequence[Example], photos: Regions) -> Outcome:
         return Case(example.path, f"{sum(map(bool, own))} of {len(own)} found", marks=marks)
 
     metrics = {**figures, "proposals": BOXES, "boxes": sum(map(len, labelled))}
-    return Outcome(metrics, [_merit(list(map(bool, own))) for _, own in boxed], lambda rows: list(map(case, rows)))
+    return Outcome(metrics, lambda: worst_and_best([_merit(list(map(bool, own))) for _, own in boxed], case))
 
 
 def measure_grounding(model: Model, examples: Sequence[Example], photos: Regions) -> Outcome:
@@ -59,7 +59,7 @@ def measure_grounding(model: Model, examples: Sequence[Example], photos: Regions
         "words_a_snippet": float(outcome.snippet_words.mean()),
         "phrases": len(outcome.correct),
     }
-    return Outcome(metrics, [_merit(own.tolist()) for own in correct], lambda chosen: list(map(case, chosen)))
+    return Outcome(metrics, lambda: worst_and_best([_merit(own.tolist()) for own in correct], case))
 
 
 def _merit(right: Sequence[bool]) -> tuple[float, int]:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 
 from seesay.data.dataset import Example
-from seesay.evaluation.outcome import Outcome
+from seesay.evaluation.outcome import Outcome, worst_and_best
 from seesay.export.cards import Case
 from seesay.metrics.captions import scores_and_ciders, tokenize_for_metrics
 from seesay.metrics.meteor import meteor_score
@@ -30,4 +30,4 @@ def measure_captions(
     def case(row: int) -> Case:
         return Case(examples[row].path, f"CIDEr-D {ciders[row]:.1f}", written[row], references[row])
 
-    return Outcome(metrics, ciders.tolist(), lambda rows: list(map(case, rows)))
+    return Outcome(metrics, lambda: worst_and_best(ciders.tolist(), case))

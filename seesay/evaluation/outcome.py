@@ -5,18 +5,18 @@ from typing import Any, NamedTuple
 
 from seesay.export.cards import Case
 
-CASES_AT_EACH_END = 24
+_CASES_AT_EACH_END = 24
 
 
 class Outcome(NamedTuple):
     metrics: dict[str, Any]
-    merits: Sequence[Any]
-    """One for each case. They sort from worst to best."""
-    cases: Callable[[list[int]], list[Case]]
-    """These cases as a report shows them. Nothing is spent on that unless there is a report."""
+    cases: Callable[[], dict[str, list[Case]]]
+    """Called only for a report."""
 
-    def worst_and_best(self) -> dict[str, list[Case]]:
-        order = sorted(range(len(self.merits)), key=self.merits.__getitem__)
-        worst = order[: min(CASES_AT_EACH_END, len(order) // 2)]
-        best = order[len(worst) :][::-1][:CASES_AT_EACH_END]
-        return {title: self.cases(chosen) for title, chosen in (("Worst", worst), ("Best", best)) if chosen}
+
+def worst_and_best(merits: Sequence[Any], case: Callable[[int], Case]) -> dict[str, list[Case]]:
+    """`merits` sort from worst to best, and `case` makes the case at a place in them."""
+    order = sorted(range(len(merits)), key=merits.__getitem__)
+    worst = order[: min(_CASES_AT_EACH_END, len(order) // 2)]
+    best = order[len(worst) :][::-1][:_CASES_AT_EACH_END]
+    return {title: list(map(case, chosen)) for title, chosen in (("Worst", worst), ("Best", best)) if chosen}

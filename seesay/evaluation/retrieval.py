@@ -12,7 +12,7 @@ from seesay.data.dataset import Example
 from seesay.data.folders import PhotoFile
 from seesay.detectors.regions import Regions
 from seesay.encoder.cached import sentence_vectors
-from seesay.evaluation.outcome import Outcome
+from seesay.evaluation.outcome import Outcome, worst_and_best
 from seesay.export.cards import Case
 from seesay.metrics.ranking import recalls
 from seesay.model import Model
@@ -38,13 +38,15 @@ def measure_retrieval(model: Model, examples: Sequence[Example], photos: Regions
         "photo_to_text": {score: recalls(sentence_ranks(model, photos, queries, owners, score)) for score in scores},
     }
 
-    def cases(chosen: list[int]) -> list[Case]:
-        deeper = _search(model, photos, [queries[at] for at in chosen], scores[0], _DEEPEST_IN_A_REPORT)
-        return [
-            _case(examples, queries[at].text, owners[at], list(own)) for at, own in zip(chosen, deeper, strict=True)
-        ]
+    def cases() -> dict[str, list[Case]]:
+        rankings = dict(enumerate(found[scores[0]]))
+        if missed := [at for at, ranking in rankings.items() if owners[at] not in ranking]:
+            deeper = _search(model, photos, [queries[at] for at in missed], scores[0], _DEEPEST_IN_A_REPORT)
+            rankings.update(zip(missed, deeper, strict=True))
+        merits = list(map(_merit, owners, rankings.values()))
+        return worst_and_best(merits, lambda at: _case(examples, queries[at].text, owners[at], list(rankings[at])))
 
-    return Outcome(metrics, list(map(_merit, owners, found[scores[0]])), cases)
+    return Outcome(metrics, cases)
 
 
 def caption_queries(model: Model, examples: Sequence[Example]) -> tuple[list[Query], np.ndarray]:
@@ -88,8 +90,8 @@ def _search(model: Model, photos: Regions, queries: Sequence[Query], score: Scor
         ]
 
 
-def _rank(wanted: int, ranking: list[int]) -> int:
-    return ranking.index(wanted) + 1 if wanted in ranking else _DEEPEST_RANK + 1
+def _rank(wanted: int, ranking: list[int], depth: int = _DEEPEST_RANK) -> int:
+    return ranking.index(wanted) + 1 if wanted in ranking else depth + 1
 
 
 def _ranks(owners: np.ndarray, found: Sequence[_Ranking]) -> np.ndarray:
@@ -98,7 +100,7 @@ def _ranks(owners: np.ndarray, found: Sequence[_Ranking]) -> np.ndarray:
 
 def _merit(wanted: int, ranking: _Ranking) -> tuple[int, float]:
     """Among equal ranks, the lead of the first photo over the second: good if it is the wanted one, and else bad."""
-    rank, top_two = _rank(wanted, list(ranking)), list(ranking.values())[:2]
+    rank, top_two = _rank(wanted, list(ranking), _DEEPEST_IN_A_REPORT), list(ranking.values())[:2]
     lead = top_two[0] - top_two[-1]
     return -rank, lead if rank == 1 else -lead
 

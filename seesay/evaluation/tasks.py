@@ -68,7 +68,8 @@ def evaluate(
         if report:
             title = f"{task.capitalize()} on {facts['data']}, {facts['split']}"
             settings = {"photos": facts["photos"], **facts["settings"]}
-            report.add(Review(title, outcome.metrics, settings, outcome.worst_and_best()))
+            settings.pop("blend", None)  # Too many weights for a heading.
+            report.add(Review(title, outcome.metrics, settings, outcome.cases()))
     return answer
 
 

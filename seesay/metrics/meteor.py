@@ -50,9 +50,9 @@ def _run(java: str, candidates: list[str], references: list[list[str]]) -> float
     with tempfile.TemporaryDirectory() as folder:
         for name, lines in (("candidates", candidates), ("references", padded)):
             Path(folder, name).write_text("".join(f"{line}\n" for line in lines), "utf-8", errors="replace")
-        machine = [Path(java).absolute(), "-Xmx2G", "-XX:+UseSerialGC", "-Dfile.encoding=UTF-8"]
+        machine = [str(Path(java).absolute()), "-Xmx2G", "-XX:+UseSerialGC", "-Dfile.encoding=UTF-8"]
         done = subprocess.run(
-            [*machine, "-jar", _JAR, "candidates", "references", "-r", str(most), "-l", "en", "-norm"],
+            [*machine, "-jar", str(_JAR), "candidates", "references", "-r", str(most), "-l", "en", "-norm"],
             cwd=folder,
             stdin=subprocess.DEVNULL,
             capture_output=True,
