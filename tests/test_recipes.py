@@ -49,7 +49,7 @@ def test_wrong_usage_is_named(cli, toy_data, tmp_path, monkeypatch, arguments, m
 def test_show_and_tell_needs_no_aligner_and_scores_the_same_when_reloaded(toy_encoder, toy_data, photos, tmp_path):
     folder, settings = tmp_path / "model", SMALL | {"encoder": toy_encoder.name, "image": "every-step", "epochs": 20}
     trained = seesay.train("show-and-tell", toy_data, folder, settings=settings, device=PLAIN)
-    again = seesay.evaluate("captions", toy_data, "dev", folder, PLAIN)["metrics"]["cider_d"]
+    again = seesay.evaluate("captions", toy_data, "dev", folder, PLAIN, meteor=False)["metrics"]["cider_d"]
     assert list(trained) == ["captioner"]
     assert again == pytest.approx(trained["captioner"]["dev"]["cider_d"], abs=0.01)
     assert list((folder / "tensorboard" / "captioner").iterdir())
@@ -102,5 +102,5 @@ def test_an_encoder_trained_end_to_end_is_kept_and_resumes_exactly(toy_data, tmp
 
     tuned, first = Model(tmp_path / "a", PLAIN).encoder.trainable(), load_encoder(TINY_CNN, PLAIN).trainable()
     assert not torch.allclose(next(tuned.parameters()), next(first.parameters()), atol=1e-3)
-    again = seesay.evaluate("captions", toy_data, "dev", tmp_path / "a", PLAIN)["metrics"]["cider_d"]
+    again = seesay.evaluate("captions", toy_data, "dev", tmp_path / "a", PLAIN, meteor=False)["metrics"]["cider_d"]
     assert again == pytest.approx(trained["captioner"]["dev"]["cider_d"], abs=0.01)

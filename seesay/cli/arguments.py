@@ -150,9 +150,13 @@ def _train(command: argparse.ArgumentParser) -> None:
 
 
 def _eval(command: argparse.ArgumentParser) -> None:
-    command.add_argument("task", choices=("retrieval", "captions", "grounding"))
+    command.add_argument("task", choices=("retrieval", "captions", "grounding", "detector"))
     command.add_argument("--data", required=True, metavar="PATH", help="an annotation file or a data set's folder")
     command.add_argument("--split", choices=("train", "dev", "test"), help="(default: test, where there is one)")
+    command.add_argument("--results", metavar="FILE", help="score this COCO results file, in place of a model")
+    command.add_argument("--html", metavar="FILE.html", help="also write a report of the worst and best cases")
+    command.add_argument("--beam", type=int, metavar="N", help="the beam's size (default: the model's)")
+    command.add_argument("--no-meteor", dest="meteor", action="store_false", help="leave out METEOR, which is slow")
 
 
 def _box(text: str) -> list[float]:

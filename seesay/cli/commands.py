@@ -195,7 +195,8 @@ def _list_recipes(arguments: Namespace, output: Output) -> None:
 
 
 def _eval(arguments: Namespace, output: Output) -> None:
-    output.show(seesay.evaluate(arguments.task, arguments.data, arguments.split, arguments.model, arguments.device))
+    names = ("task", "data", "split", "model", "device", "results", "html", "beam", "meteor")
+    output.show(seesay.evaluate(**{name: getattr(arguments, name) for name in names}))
 
 
 def _at_least_one(results: Iterable[Item], paths: list[str]) -> Iterator[Item]:
