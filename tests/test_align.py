@@ -18,6 +18,7 @@ from seesay.align.scoring import Blend, Evidence, Query, Weights, summaries, wei
 from seesay.align.snippets import best_regions, cut_into_spans
 from seesay.data.dataset import Example, LabelledBox, Phrase
 from seesay.data.words import find_words, join_words, split_words
+from seesay.detectors.tensors import RegionTensors
 from seesay.metrics.ranking import average_precisions, recalls, true_ranks
 
 seeds = st.integers(0, 2**31)
@@ -137,8 +138,8 @@ def test_alignment_fades_out_of_the_blend_for_unfamiliar_words():
 def test_search_scores_in_the_codes_space_as_training_does_in_the_joint_one(app, photos):
     aligner, records = app.model.aligner, np.array(list(app.model.detector.detect(photos.glob("*.jpg"))))
     networks, texts = aligner.networks(), ("red", "a blue block is beside a green block")
-    network, pairs = networks.aligner, Pairs([Example(None, texts)], records, aligner.word_features, "cpu")
-    codes, boxes, scores = pairs.regions.batch()
+    network, pairs = networks.aligner, Pairs([Example(None, texts)], aligner.word_features, "cpu")
+    codes, boxes, scores = RegionTensors(records, "cpu").batch()
     regions = network.project_regions(codes)[0]
     words, sentence_of_word, _ = pairs.read(network, np.arange(2))
     queries = aligner.read(texts)

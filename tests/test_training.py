@@ -7,6 +7,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import seesay
+from seesay.encoder.base import load_encoder
 from seesay.model import Model
 from seesay.parts import MODEL_FORMAT, load_part
 from seesay.training.choices import Settings, changed
@@ -14,6 +15,7 @@ from seesay.training.loop import Task, fit
 from seesay.training.recipes import RECIPES
 from seesay.training.settings import LoopSettings
 from tests.conftest import TOY_SETTINGS
+from tests.test_recipes import PLAIN, TINY_CNN
 
 SETTINGS = LoopSettings(epochs=4, batch_size=4, learning_rate=0.05)
 
@@ -113,6 +115,21 @@ def test_retraining_the_aligner_keeps_the_index_and_outdates_the_captioner(app, 
         assert best.path.endswith("red-blue.jpg")
         with pytest.raises(seesay.SeesayError, match="seesay train captioner"):
             retrained.caption(best.path)
+
+
+def test_the_aligner_tunes_the_encoder_and_the_captioner_reads_that_frozen(toy_data, tmp_path):
+    settings = TOY_SETTINGS | {"encoder": TINY_CNN, "finetune": True, "epochs": 1, "train_photos": 12}
+    with pytest.raises(seesay.UsageError, match="proposal head"):
+        seesay.train("all", toy_data, tmp_path, settings=settings, device=PLAIN)
+    assert not list(tmp_path.iterdir())
+    settings |= {"kind": "grid", "encoder_pace": 1, "word_vectors": "random"}
+    trained = seesay.train("all", toy_data, tmp_path, settings=settings, device=PLAIN)
+    assert [trained[part]["settings"]["finetune"] for part in ("aligner", "captioner")] == [True, False]
+    assert {path.name for path in (tmp_path / "tensorboard").iterdir()} == {"aligner-and-encoder", "captioner"}
+    model = Model(tmp_path, PLAIN)
+    assert model.captioner.guide
+    tuned, first = (encoder.trainable().parameters() for encoder in (model.encoder, load_encoder(TINY_CNN, PLAIN)))
+    assert not torch.allclose(next(tuned), next(first), atol=1e-3)
 
 
 def test_a_model_from_a_newer_release_or_with_other_weights_is_refused(toy_model, tmp_path):

@@ -19,7 +19,7 @@ from seesay.detectors.tensors import RegionTensors
 from seesay.encoder.cached import sentence_vectors
 from seesay.runtime.device import torch_device
 from seesay.training.job import Job, spread
-from seesay.training.loop import Task, fit
+from seesay.training.loop import Task
 
 _MOST_PHOTOS, _DEV_PHOTOS = 20_000, 1_000
 """Every caption is compared with every photo once, and encoding the captions is the slow part."""
@@ -75,7 +75,7 @@ def train_adapter(job: Job, detector: Detector, settings: AdapterSettings) -> tu
         return 100 * (1 / (scores >= scores.gather(1, dev.owners[:, None])).sum(1)).mean().item()
 
     task = Task("adapter", adapter, len(train.owners), loss, reciprocal_rank)
-    fit(task, settings, job.checkpoint("adapter", detector.fingerprint, settings))
+    job.fit(task, settings, detector.fingerprint)
     return adapter, shape
 
 

@@ -1,6 +1,6 @@
 """Photos paired with sentences, held ready for training, and the aligner's loss on a batch of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +15,6 @@ from seesay.align.packing import Packing
 from seesay.align.settings import AlignerSettings
 from seesay.align.word_vectors import WordFeatures
 from seesay.data.dataset import Example
-from seesay.detectors.regions import Regions
-from seesay.detectors.tensors import RegionTensors
 
 
 class Reading(NamedTuple):
@@ -29,14 +27,13 @@ class Reading(NamedTuple):
 
 
 class Pairs:
-    """Photos with their sentences and the names of their objects. Both are known by their numbers."""
+    """Each photo's sentences and the names of its objects. Both are known by their numbers."""
 
     forget_word2vec = 0.1
     """How often training shows a word as an unknown one would be shown."""
 
-    def __init__(self, examples: Sequence[Example], photos: Regions, features: WordFeatures, device: str) -> None:
+    def __init__(self, examples: Sequence[Example], features: WordFeatures, device: str) -> None:
         self._device = device
-        self.regions = RegionTensors(photos, device)
         texts: list[LinkedSentence] = []
         self.sentences: list[range] = []
         for example in examples:
@@ -74,10 +71,15 @@ class Pairs:
 
 
 def aligner_loss(
-    network: AlignerNetwork, pairs: Pairs, rows: np.ndarray, chosen: Sequence[Sequence[int]], settings: AlignerSettings
+    network: AlignerNetwork,
+    pairs: Pairs,
+    see: Callable[[np.ndarray], tuple[Tensor, Tensor, Tensor]],
+    rows: np.ndarray,
+    chosen: Sequence[Sequence[int]],
+    settings: AlignerSettings,
 ) -> Tensor:
-    """`chosen` has the numbers of some sentences of each photo in `rows`."""
-    codes, boxes, confidences = pairs.regions.batch(rows)
+    """`see` is as `RegionTensors.batch`, and `chosen` has the numbers of some sentences of each photo in `rows`."""
+    codes, boxes, confidences = see(rows)
     regions = network.project_regions(codes[:, :1] if settings.matching == "whole" else codes)[0]
     sentences = [sentence for own in chosen for sentence in own]
     names = sorted(set().union(*(pairs.names[row] for row in rows))) if settings.name_loss else []

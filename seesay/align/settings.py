@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from seesay.align.scoring import Matching
 from seesay.errors import UsageError
-from seesay.training.settings import LoopSettings, from_zero, one_of
+from seesay.training.settings import LoopSettings, SightSettings, from_zero, one_of
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class AdapterSettings(LoopSettings):
 
 
 @dataclass(frozen=True)
-class AlignerSettings(LoopSettings):
+class AlignerSettings(SightSettings):
     epochs: int = 10
     batch_size: int = 96
     alike_photos: int = 24

@@ -1,5 +1,6 @@
-"""Training the aligner on cached regions."""
+"""Training the aligner, and the encoder with it where the settings ask."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -21,14 +22,14 @@ from seesay.align.tuning import tuned
 from seesay.align.word_vectors import WordFeatures, word_vectors
 from seesay.data.dataset import Example
 from seesay.data.words import common_words, split_words
-from seesay.detectors.cached import cached_regions
 from seesay.detectors.detector import Detector
+from seesay.detectors.tensors import RegionTensors
 from seesay.encoder.base import Encoder
 from seesay.parts import Part
-from seesay.runtime.device import torch_device
 from seesay.runtime.network import fingerprint
 from seesay.training.job import Job, spread
-from seesay.training.loop import Task, fit
+from seesay.training.loop import Task
+from seesay.training.sight import Sight
 
 _DEV_PHOTOS = 1000
 _PHOTOS_TO_START_FROM = 12_000
@@ -36,21 +37,19 @@ _PROJECTION_PACE = 0.3
 """The two projections start near their best, so they learn at this share of the rate."""
 
 
-def train_aligner(job: Job, detector: Detector, settings: AlignerSettings, adapting: AdapterSettings) -> Part:
+def train_aligner(
+    job: Job, detector: Detector, settings: AlignerSettings, adapting: AdapterSettings
+) -> tuple[Detector, Part]:
+    """The detector is a new one if its encoder was tuned."""
     check(settings)
     is_paper = settings.network == "paper"
     features, familiar = _word_features(job, None if is_paper else detector.encoder, settings)
     adapts = detector.encoder.reads_text and not is_paper
     adapter, adapter_shape = train_adapter(job, detector, adapting) if adapts else (None, None)
-    device = torch_device(detector.encoder.device)
+    sight = Sight(job, detector, job.dev[:_DEV_PHOTOS], settings)
     train, dev = (
-        Pairs(
-            _without_links(examples) if is_paper and not settings.box_loss else examples,
-            cached_regions(detector, examples),
-            features,
-            device,
-        )
-        for examples in (job.train, job.dev[:_DEV_PHOTOS])
+        Pairs(_without_links(examples) if is_paper and not settings.box_loss else examples, features, sight.device)
+        for examples in (job.train, sight.dev_examples)
     )
     shape: dict[str, Any] = {
         "word_width": train.features.shape[1],
@@ -63,16 +62,16 @@ def train_aligner(job: Job, detector: Detector, settings: AlignerSettings, adapt
     if is_paper:
         shape["summary"], train.forget_word2vec = settings.summary, 0.0
     torch.manual_seed(settings.seed)
-    network = NETWORKS[settings.network](**shape).to(device)
-    _initialise(network, train, settings.start == "correlation")
-    scenes = functional.normalize(train.regions.whole_photos() - network.region_means[0]).cpu().numpy()
+    network = NETWORKS[settings.network](**shape).to(sight.device)
+    _initialise(network, train, sight.frozen, settings.start == "correlation")
+    scenes = functional.normalize(sight.frozen.whole_photos() - network.region_means[0]).cpu().numpy()
 
     def loss(rows: np.ndarray, random: np.random.Generator) -> Tensor:
         chosen = [random.permutation(train.sentences[row])[: settings.sentences_a_photo].tolist() for row in rows]
-        return aligner_loss(network, train, rows, chosen, settings)
+        return aligner_loss(network, train, sight.batch, rows, chosen, settings)
 
     def recall(model: AlignerNetwork) -> float:
-        regions, hits = model.project_regions(dev.regions.batch()[0])[0], []
+        regions, hits = model.project_regions(RegionTensors(sight.dev, sight.device).batch()[0])[0], []
         for rows in np.array_split(np.arange(len(regions)), len(regions) // 64 + 1):
             words, sentence_of_word, _ = dev.read(model, np.array([dev.sentences[row][0] for row in rows]))
             best = alignment_scores(words.joint, sentence_of_word, len(rows), regions, settings.matching).argmax(1)
@@ -88,8 +87,7 @@ def train_aligner(job: Job, detector: Detector, settings: AlignerSettings, adapt
         order=lambda random: alike_in_runs(scenes, settings.alike_photos, random),
         paces=dict.fromkeys(("word_to_joint.weight", "project.weight"), _PROJECTION_PACE),
     )
-    reads = fingerprint(detector.fingerprint, features.vectors.tobytes())
-    score = fit(task, settings, job.checkpoint("aligner", reads, settings))
+    score = sight.fit(task, fingerprint(detector.fingerprint, features.vectors.tobytes()))
     config = {
         "networks": {"kind": settings.network, "aligner": shape, "adapter": adapter_shape},
         "blend": Blend(matching=settings.matching).to_config(),
@@ -99,15 +97,15 @@ def train_aligner(job: Job, detector: Detector, settings: AlignerSettings, adapt
     }
     trained = job.provenance(settings, alignment_recall_at_1=score) | {"adapter": adapter and vars(adapting)}
     arrays = {"word2vec": features.vectors}
-    part = Part.create("aligner", detector.fingerprint, config, trained, Networks(network, adapter), arrays)
-    return tuned(part, detector, job.datasets)
+    part = Part.create("aligner", sight.detector.fingerprint, config, trained, Networks(network, adapter), arrays)
+    return sight.detector, tuned(part, sight.detector, job.datasets)
 
 
 @torch.no_grad()
-def _initialise(network: AlignerNetwork, train: Pairs, correlate: bool) -> None:
+def _initialise(network: AlignerNetwork, train: Pairs, regions: RegionTensors, correlate: bool) -> None:
     """Centre the inputs and, if `correlate`, begin as the best linear match of mean words with whole photos."""
-    rows = spread(range(len(train.regions)), _PHOTOS_TO_START_FROM)
-    photos, sample = train.regions.whole_photos(), train.regions.batch(np.array(spread(rows, 1000)))[0]
+    rows = spread(range(len(regions)), _PHOTOS_TO_START_FROM)
+    photos, sample = regions.whole_photos(), regions.batch(np.array(spread(rows, 1000)))[0]
     network.region_means = torch.stack([photos.mean(0), sample[:, 1:].mean((0, 1))])
     network.region_scale = 1 / (photos - photos.mean(0)).std().clamp_min(1e-3).view(1)
     owners, sentences = np.array([(row, sentence) for row in rows for sentence in train.sentences[row][:5]]).T
@@ -115,12 +113,12 @@ def _initialise(network: AlignerNetwork, train: Pairs, correlate: bool) -> None:
     network.word_mean = bags.mean(0)
     if not correlate:
         return
-    words, regions = joint_projections(bags, photos[owners] * network.region_scale, network.linear_width)
-    words /= ((train.features - network.word_mean) @ words.T).std().clamp_min(1e-3)
-    network.start_linear(words, regions)
+    for_words, for_regions = joint_projections(bags, photos[owners] * network.region_scale, network.linear_width)
+    for_words /= ((train.features - network.word_mean) @ for_words.T).std().clamp_min(1e-3)
+    network.start_linear(for_words, for_regions)
 
 
-def _without_links(examples: list[Example]) -> list[Example]:
+def _without_links(examples: Sequence[Example]) -> list[Example]:
     """Sentences linked to boxes may differ from the captions, and the paper trains on captions alone."""
     return [replace(example, grounded=()) if example.captions else example for example in examples]
 

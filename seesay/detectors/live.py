@@ -29,7 +29,7 @@ class LiveRegions:
         self._pooling = RegionPooling(detector.encoder.pooling_head(), detector.encoder.grid).to(self._device)
         changes: list[nn.Module] = [v2.ColorJitter(brightness=0.2, contrast=0.2)]
         if detector.part.config["kind"] == "grid":
-            boxes, scores = grid_boxes(examples, None)
+            boxes, scores = grid_boxes(None, examples)
             whole = np.broadcast_to(np.float32([0, 0, 1, 1]), (len(boxes), 1, 4))
             self._places = np.hstack([whole, boxes]), np.pad(scores, ((0, 0), (1, 0)), constant_values=1)
             # Only here: a detector's boxes would not follow a crop or a mirror.

@@ -20,7 +20,7 @@ from seesay.encoder.cached import PatchTokens
 from seesay.parts import Part
 from seesay.runtime.device import torch_device
 from seesay.training.job import Job
-from seesay.training.loop import Task, fit
+from seesay.training.loop import Task
 
 _ANCHORS_A_BOX = 8
 _MOST_BOXES = 24
@@ -64,7 +64,7 @@ def train_head(job: Job, encoder: Encoder, settings: DetectorSettings) -> Part:
         return 100 * torch.cat(found).float().mean().item()
 
     task = Task("detector", head, len(train), loss, recall)
-    score = fit(task, settings, job.checkpoint("detector", encoder.fingerprint, settings))
+    score = job.fit(task, settings, encoder.fingerprint)
     config = {"kind": "head", "network": network}
     return detector_part(encoder, config, job.provenance(settings, box_recall=score), head)
 

@@ -1,13 +1,22 @@
 """Settings that cannot go together, refused before any work."""
 
+from collections.abc import Mapping
+
 from seesay.align.settings import check
 from seesay.align.word_vectors import check_word_vectors
 from seesay.encoder.base import Encoder
 from seesay.errors import UsageError
-from seesay.parts import Part
-from seesay.training.choices import Settings
+from seesay.training.choices import Settings, changed
 from seesay.training.recipes import Recipe
 from seesay.unpaired.concepts import LABELLED_DETECTORS
+
+
+def settings_for(recipe: Recipe, changes: Mapping[str, object]) -> Settings:
+    """A bare `finetune` is for the first part that the recipe trains, since a later one would outdate that."""
+    tuner = next((f"{part}.finetune" for part in recipe.trains if part != "detector"), "finetune")
+    bare = {tuner: value for key, value in changes.items() if key.lower() == "finetune"}  # noqa: B035
+    named = {key: value for key, value in changes.items() if key.lower() != "finetune"}
+    return changed(recipe.settings, recipe.stages, bare | named)
 
 
 def check_settings(recipe: Recipe, settings: Settings) -> None:
@@ -27,12 +36,16 @@ def check_encoder(recipe: Recipe, settings: Settings, encoder: Encoder) -> None:
     if not encoder.reads_text and ("text" in recipe.stages or settings.concepts.concepts not in LABELLED_DETECTORS):
         needy = "text-only" if "text" in recipe.stages else "a list of concepts"
         raise UsageError(f"{needy} needs an encoder that reads text, as SigLIP 2 does; {encoder.name} does not")
-    if settings.captioner.finetune and encoder.reads_text:
+    if _tunes(settings) and encoder.reads_text:
         raise UsageError("finetune needs an encoder from timm or torchvision; with this one, set finetune=false")
 
 
-def check_detector(settings: Settings, detector: Part) -> None:
-    if settings.captioner.finetune and detector.config["kind"] == "head":
+def check_detector(settings: Settings, kind: str, regions: str | None) -> None:
+    if _tunes(settings) and kind == "head":
         raise UsageError("a proposal head reads the encoder as it was; with finetune, set another kind, such as grid")
-    if settings.captioner.finetune and detector.config.get("regions") == "crops":
+    if _tunes(settings) and regions == "crops":
         raise UsageError("finetune takes one pass for each photo; with it, set regions=pooled")
+
+
+def _tunes(settings: Settings) -> bool:
+    return settings.aligner.finetune or settings.captioner.finetune

@@ -37,16 +37,11 @@ class Job:
     def checkpoints(self) -> Path:
         return self.out / "seesay-checkpoints"
 
-    def checkpoint(self, name: str, reads: str, settings: LoopSettings) -> Path:
-        """Named after all that decides the run, so that no other run resumes from it."""
-        examples = [(e.path.name, e.captions, len(e.boxes), len(e.grounded)) for e in self.train + self.dev]
-        run = fingerprint(reads, asdict(settings), examples, self.corpus)
-        return self.checkpoints / f"{name}-{run}.safetensors"
-
     def fit(self, task: Task, settings: LoopSettings, reads: str) -> float:
-        """`reads` is a fingerprint of all else that decides the run."""
-        name = task.name.replace(" ", "-")
-        return fit(task, settings, self.checkpoint(name, reads, settings), self.out / "tensorboard" / name)
+        """`reads` is a fingerprint of all else that decides the run, so that no other run resumes from this one."""
+        examples = [(e.path.name, e.captions, len(e.boxes), len(e.grounded)) for e in self.train + self.dev]
+        name, run = task.name.replace(" ", "-"), fingerprint(reads, asdict(settings), examples, self.corpus)
+        return fit(task, settings, self.checkpoints / f"{name}-{run}.safetensors", self.out / "tensorboard" / name)
 
     def provenance(self, settings: LoopSettings, **dev_scores: float) -> dict[str, Any]:
         return {

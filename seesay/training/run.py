@@ -16,8 +16,8 @@ from seesay.locations import SHIPPED_MODEL, PathLike, as_path, as_paths
 from seesay.model import Model, matching_part
 from seesay.parts import Part, load_part
 from seesay.runtime.device import choose_device
-from seesay.training.choices import Settings, changed
-from seesay.training.conflicts import check_detector, check_encoder, check_settings
+from seesay.training.choices import Settings
+from seesay.training.conflicts import check_detector, check_encoder, check_settings, settings_for
 from seesay.training.inputs import read_job
 from seesay.training.job import Job
 from seesay.training.recipes import Recipe, find_recipe
@@ -40,7 +40,7 @@ def train(
     """Train the recipe's parts into `out`, with the earlier parts that they read: those of `model` where they
     fit, and newly trained ones where they do not. Returns the record of each part that was trained."""
     chosen, out, device = find_recipe(recipe), as_path(out), choose_device(device)
-    parsed = changed(chosen.settings, chosen.stages, settings)
+    parsed = settings_for(chosen, settings)
     check_settings(chosen, parsed)
     job = read_job(chosen, parsed, as_paths(data), as_paths(corpus), out)
     out.mkdir(parents=True, exist_ok=True)
@@ -58,8 +58,9 @@ def train(
     borrowed = matching_part("detector", encoder.fingerprint, base) if model or chosen.borrows_detector else None
     detector_part = borrowed
     if not detector_part or keys & {"kind", "regions"} or "detector" in chosen.trains:
+        check_detector(parsed, parsed.detector.kind, parsed.detector.regions)
         detector_part = make_detector(job, encoder, parsed.detector, borrowed, chosen.trains == ("detector",))
-    check_detector(parsed, detector_part)
+    check_detector(parsed, detector_part.config["kind"], detector_part.config.get("regions"))
     parts, kept = _train_on(Detector(detector_part, encoder), chosen, job, parsed, base)
     # Only now, so that a run that fails leaves the model that was in `out`.
     for part in parts:
@@ -77,10 +78,10 @@ def _train_on(
         return [detector.part, unpaired(job, detector, settings)], None
     captions, captioning = "captioner" in recipe.trains, settings.captioner
     aligner = kept = None
-    if "aligner" not in recipe.trains and captions and captioning.needs_aligner:
+    if "aligner" not in recipe.trains and captions and captioning.needs_aligner and not settings.aligner.finetune:
         aligner = kept = matching_part("aligner", detector.fingerprint, base)
     if "aligner" in recipe.trains or (captions and captioning.needs_aligner and not kept):
-        aligner = train_aligner(job, detector, settings.aligner, settings.adapter)
+        detector, aligner = train_aligner(job, detector, settings.aligner, settings.adapter)
     captioner = None
     if captions:
         detector, captioner = train_captioner(job, detector, aligner and Aligner(aligner, detector.encoder), captioning)

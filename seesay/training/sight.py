@@ -34,7 +34,12 @@ class Sight:
 
     def batch(self, rows: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
         """As `RegionTensors.batch`, for the job's training photos."""
-        return self._live.batch(rows, self._encoder) if self._encoder else self._cached.batch(rows)
+        return self._live.batch(rows, self._encoder) if self._encoder else self.frozen.batch(rows)
+
+    @cached_property
+    def frozen(self) -> RegionTensors:
+        """The training photos as the encoder saw them before any tuning."""
+        return RegionTensors(cached_regions(self.detector, self._job.train), self.device)
 
     @cached_property
     def dev(self) -> Regions:
@@ -64,10 +69,6 @@ class Sight:
         torch.manual_seed(self._settings.seed)
         self._encoder = self.detector.encoder.trainable().to(self.device).eval()
         return self._encoder
-
-    @cached_property
-    def _cached(self) -> RegionTensors:
-        return RegionTensors(cached_regions(self.detector, self._job.train), self.device)
 
     @cached_property
     def _live(self) -> LiveRegions:

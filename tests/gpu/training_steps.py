@@ -44,10 +44,11 @@ def aligner_task(parts, count, device):
         return GroundedSentence(text, (Phrase(0, 1, (0.2, 0.2, 0.7, 0.7)),))
 
     examples = [Example(None, (), (), (sentence(), sentence(), sentence())) for _ in range(count)]
-    pairs = Pairs(examples, random_photos(count, parts.encoder.width), parts.aligner.word_features, device)
+    pairs = Pairs(examples, parts.aligner.word_features, device)
+    regions = RegionTensors(random_photos(count, parts.encoder.width), device)
     pairs.forget_word2vec = 0
     return network, lambda rows: aligner_loss(
-        network, pairs, rows, [pairs.sentences[n] for n in rows], AlignerSettings()
+        network, pairs, regions.batch, rows, [pairs.sentences[n] for n in rows], AlignerSettings()
     )
 
 
