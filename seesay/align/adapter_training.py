@@ -12,7 +12,7 @@ from seesay.align.adapter import Adapter, Tower, photo_inputs
 from seesay.align.correlation import joint_projections
 from seesay.align.settings import AdapterSettings
 from seesay.data.dataset import Example
-from seesay.detectors.cached import cached_regions
+from seesay.detectors.cached import stored_regions
 from seesay.detectors.detector import Detector
 from seesay.detectors.regions import to_code_space
 from seesay.detectors.tensors import RegionTensors
@@ -83,8 +83,8 @@ def _vectors(detector: Detector, examples: Sequence[Example], captions_a_photo: 
     device = torch_device(detector.encoder.device)
     owned = [(row, text) for row, example in enumerate(examples) for text in example.captions[:captions_a_photo]]
     sentences = sentence_vectors(detector.encoder, [text for _, text in owned])
-    regions = RegionTensors(cached_regions(detector, examples), device)
-    photos = torch.cat([photo_inputs(regions.batch(slice(at, at + 512))[0]) for at in range(0, len(regions), 512)])
+    batches = stored_regions(detector, examples).in_batches(64)
+    photos = torch.cat([photo_inputs(RegionTensors(some, device).batch()[0]) for some in batches])
     owners = torch.tensor([row for row, _ in owned], device=device)
     vectors, for_codes = (torch.from_numpy(array).to(device) for array in (sentences, to_code_space(sentences)))
     return _Vectors(vectors, photos, owners, for_codes)

@@ -1,13 +1,25 @@
 """An order of photos that puts like ones in the same batch, where they are one another's hard negatives."""
 
+from collections.abc import Callable
+
 import numpy as np
+
+_MOST_IN_A_POOL = 12_000
+
+
+def alike_order(
+    photos: int, vectors: Callable[[np.ndarray], np.ndarray], run: int, random: np.random.Generator
+) -> np.ndarray:
+    """`alike_in_runs` for any number of photos: many are dealt into pools, whose `vectors` are read in turn."""
+    if run == 1:
+        return random.permutation(photos)
+    count = -(-photos // _MOST_IN_A_POOL)
+    pools = np.array_split(random.permutation(photos) if count > 1 else np.arange(photos), count)
+    return np.concatenate([pool[alike_in_runs(vectors(pool), run, random)] for pool in pools])
 
 
 def alike_in_runs(vectors: np.ndarray, run: int, random: np.random.Generator) -> np.ndarray:
     """The rows' numbers, in shuffled runs of at most `run` similar ones. Each call halves them in other ways."""
-
-    if run == 1:
-        return random.permutation(len(vectors))
 
     def runs(rows: np.ndarray) -> list[np.ndarray]:
         if len(rows) <= run:

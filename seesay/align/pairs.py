@@ -1,5 +1,6 @@
 """Photos paired with sentences, held ready for training, and the aligner's loss on a batch of them."""
 
+from array import array
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -34,29 +35,34 @@ class Pairs:
 
     def __init__(self, examples: Sequence[Example], features: WordFeatures, device: str) -> None:
         self._device = device
-        texts: list[LinkedSentence] = []
-        self.sentences: list[range] = []
-        for example in examples:
-            first = len(texts)
-            texts += linked_sentences(example)
-            self.sentences.append(range(first, len(texts)))
-        labels = [{labelled.label for labelled in example.boxes} - {""} for example in examples]
-        names = {name: len(texts) + at for at, name in enumerate(sorted(set().union(*labels)))}
-        self.names = [{names[label] for label in held} for held in labels]
-        texts += [link_words(name, (), False) for name in names]
-
+        # Straight into flat arrays: a large corpus's sentences would be several times their size as objects.
         numbers: dict[str, int] = {}
-        self._words = torch.tensor([numbers.setdefault(w, len(numbers)) for t in texts for w in t.words], device=device)
-        self._links = torch.from_numpy(np.vstack([np.column_stack(text[1:]) for text in texts])).to(device)
-        self._lengths = np.array([len(text.words) for text in texts])
+        words, lengths, links = array("i"), array("q"), bytearray()
+
+        def add(texts: Sequence[LinkedSentence]) -> range:
+            for text in texts:
+                words.extend(numbers.setdefault(word, len(numbers)) for word in text.words)
+                lengths.append(len(text.words))
+                links.extend(np.column_stack(text[1:]).tobytes())
+            return range(len(lengths) - len(texts), len(lengths))
+
+        self.sentences = [add(linked_sentences(example)) for example in examples]
+        labels = [{labelled.label for labelled in example.boxes} - {""} for example in examples]
+        names = {name: add([link_words(name, (), False)])[0] for name in sorted(set().union(*labels))}
+        self.names = [{names[label] for label in held} for held in labels]
+        self._words = torch.frombuffer(words, dtype=torch.int32).to(device)
+        self._links = torch.frombuffer(links, dtype=torch.float32).view(-1, 5).to(device)
+        self._lengths = np.asarray(lengths)
         self._starts = np.cumsum(self._lengths) - self._lengths
         self.has_links = bool(self._links[:, 4].any())
         self.features = torch.from_numpy(features(list(numbers))).to(device)
         self._is_word2vec = torch.arange(self.features.shape[1], device=device) < features.vectors.shape[1]
 
     def mean_features(self, sentences: np.ndarray) -> Tensor:
-        offsets = torch.from_numpy(self._starts).to(self._device)
-        return functional.embedding_bag(self._words, self.features, offsets, mode="mean")[sentences]
+        lengths = self._lengths[sentences]
+        offsets = np.cumsum(lengths) - lengths
+        words = self._words[np.repeat(self._starts[sentences] - offsets, lengths) + np.arange(lengths.sum())]
+        return functional.embedding_bag(words.long(), self.features, torch.tensor(offsets, device=self._device))
 
     def read(self, network: AlignerNetwork, sentences: np.ndarray) -> Reading:
         packing = Packing.of(self._starts[sentences], self._lengths[sentences], self._device)

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from seesay.align.adapter_training import train_adapter
-from seesay.align.batches import alike_in_runs
+from seesay.align.batches import alike_order
 from seesay.align.correlation import joint_projections
 from seesay.align.losses import alignment_scores
 from seesay.align.network import AlignerNetwork
@@ -21,13 +21,13 @@ from seesay.align.sides import NETWORKS, Networks
 from seesay.align.tuning import tuned
 from seesay.align.word_vectors import WordFeatures, word_vectors
 from seesay.data.dataset import Example
-from seesay.data.words import common_words, split_words
+from seesay.data.words import common_words
 from seesay.detectors.detector import Detector
-from seesay.detectors.tensors import RegionTensors
+from seesay.detectors.tensors import RegionStream, RegionTensors
 from seesay.encoder.base import Encoder
 from seesay.parts import Part
 from seesay.runtime.network import fingerprint
-from seesay.training.job import Job, spread
+from seesay.training.job import Job, spread, words_to_keep
 from seesay.training.loop import Task
 from seesay.training.sight import Sight
 
@@ -64,7 +64,9 @@ def train_aligner(
     torch.manual_seed(settings.seed)
     network = NETWORKS[settings.network](**shape).to(sight.device)
     _initialise(network, train, sight.frozen, settings.start == "correlation")
-    scenes = functional.normalize(sight.frozen.whole_photos() - network.region_means[0]).cpu().numpy()
+
+    def scenes(rows: np.ndarray) -> np.ndarray:
+        return functional.normalize(sight.frozen.whole_photos(rows) - network.region_means[0]).cpu().numpy()
 
     def loss(rows: np.ndarray, random: np.random.Generator) -> Tensor:
         chosen = [random.permutation(train.sentences[row])[: settings.sentences_a_photo].tolist() for row in rows]
@@ -84,7 +86,7 @@ def train_aligner(
         len(job.train),
         loss,
         recall,
-        order=lambda random: alike_in_runs(scenes, settings.alike_photos, random),
+        order=lambda random: alike_order(len(job.train), scenes, settings.alike_photos, random),
         paces=dict.fromkeys(("word_to_joint.weight", "project.weight"), _PROJECTION_PACE),
     )
     score = sight.fit(task, fingerprint(detector.fingerprint, features.vectors.tobytes()))
@@ -102,13 +104,13 @@ def train_aligner(
 
 
 @torch.no_grad()
-def _initialise(network: AlignerNetwork, train: Pairs, regions: RegionTensors, correlate: bool) -> None:
+def _initialise(network: AlignerNetwork, train: Pairs, regions: RegionStream, correlate: bool) -> None:
     """Centre the inputs and, if `correlate`, begin as the best linear match of mean words with whole photos."""
     rows = spread(range(len(regions)), _PHOTOS_TO_START_FROM)
-    photos, sample = regions.whole_photos(), regions.batch(np.array(spread(rows, 1000)))[0]
+    photos, sample = regions.whole_photos(np.array(rows)), regions.batch(np.array(spread(rows, 1000)))[0]
     network.region_means = torch.stack([photos.mean(0), sample[:, 1:].mean((0, 1))])
     network.region_scale = 1 / (photos - photos.mean(0)).std().clamp_min(1e-3).view(1)
-    owners, sentences = np.array([(row, sentence) for row in rows for sentence in train.sentences[row][:5]]).T
+    owners, sentences = np.array([(at, own) for at, row in enumerate(rows) for own in train.sentences[row][:5]]).T
     bags = train.mean_features(sentences)
     network.word_mean = bags.mean(0)
     if not correlate:
@@ -125,8 +127,8 @@ def _without_links(examples: Sequence[Example]) -> list[Example]:
 
 def _word_features(job: Job, encoder: Encoder | None, settings: AlignerSettings) -> tuple[WordFeatures, int]:
     """The vocabulary starts with the familiar words, those seen paired with photos; their number comes second."""
-    paired = [split_words(caption) for example in job.train for caption in example.captions]
-    everything = paired + [split_words(sentence) for sentence in job.corpus]
+    paired = [words_to_keep(caption) for example in job.train for caption in example.captions]
+    everything = paired + [words_to_keep(sentence) for sentence in job.corpus]
     familiar = common_words(paired, settings.min_count) or common_words(paired, 1)
     vocabulary = list(dict.fromkeys(familiar + common_words(everything, 2 * settings.min_count)))
     vectors = word_vectors(settings.word_vectors, everything, vocabulary, settings.word_width, settings.seed)

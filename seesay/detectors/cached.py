@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags
 
-from seesay.data.cache import FeatureCache
+from seesay.data.cache import CachedRows, FeatureCache
 from seesay.data.dataset import Example
 from seesay.data.opening import open_file, open_image
 from seesay.data.photos import read_photo
@@ -17,18 +17,23 @@ from seesay.encoder.cached import PatchTokens, cache_key
 
 
 def cached_regions(detector: Detector, examples: Sequence[Example]) -> Regions:
+    """All in memory at once. For a set of any size, use `stored_regions`."""
+    return stored_regions(detector, examples).read_all()
+
+
+def stored_regions(detector: Detector, examples: Sequence[Example]) -> CachedRows:
     """Pooled regions come from cached patch tokens, which every detector on that encoder shares."""
 
     def compute(batch: list[Path]) -> Regions:
         if detector.crops:
             return detector.encode([detector.read(path) for path in batch])
-        tokens = PatchTokens(detector.encoder, batch).read(range(len(batch))).astype(np.float32)
+        tokens = PatchTokens(detector.encoder, batch).read_all().astype(np.float32)
         if detector.needs_only_tokens:
             return detector.from_sizes([_size(path) for path in batch], tokens)
         return detector.from_tokens([detector.read(path)[0] for path in batch], tokens)
 
     cache = FeatureCache("regions", cache_key(detector.fingerprint, detector.encoder.device), detector.record)
-    return cache.read(cache.fill([example.path for example in examples], compute))
+    return CachedRows(cache, cache.fill([example.path for example in examples], compute))
 
 
 def _size(path: Path) -> tuple[int, int]:

@@ -4,7 +4,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from seesay.data.cache import CachedRows
 from seesay.detectors.regions import Regions
+from seesay.runtime.batches import in_slices
+
+_MOST_BYTES_ON_A_GPU = 2**29
 
 
 class RegionTensors:
@@ -21,5 +25,22 @@ class RegionTensors:
         codes, boxes, scores = (field[rows] for field in self._fields)
         return codes.float(), boxes, scores
 
-    def whole_photos(self) -> Tensor:
-        return self._fields[0][:, 0].float()
+
+class RegionStream:
+    """A training set's regions, read from the cache a batch at a time. A GPU, whose steps are short, keeps them
+    if they are few."""
+
+    def __init__(self, stored: CachedRows, device: str) -> None:
+        self.stored, self._device = stored, device
+        keeps = device != "cpu" and stored.nbytes <= _MOST_BYTES_ON_A_GPU
+        self._kept = RegionTensors(stored.read_all(), device) if keeps else None
+
+    def __len__(self) -> int:
+        return len(self.stored)
+
+    def batch(self, rows: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
+        """As `RegionTensors.batch`."""
+        return self._kept.batch(rows) if self._kept else RegionTensors(self.stored.read(rows), self._device).batch()
+
+    def whole_photos(self, rows: np.ndarray) -> Tensor:
+        return torch.cat([self.batch(some)[0][:, 0].clone() for some in in_slices(rows, 64)])

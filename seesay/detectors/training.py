@@ -101,5 +101,5 @@ class _BoxedPhotos:
         return len(self._boxes)
 
     def batch(self, rows: np.ndarray) -> tuple[Tensor, Tensor]:
-        tokens = torch.from_numpy(self._tokens.read(rows.tolist())).to(self._device).float()
+        tokens = torch.from_numpy(self._tokens.read(rows)).to(self._device).float()
         return tokens, pad_sequence([self._boxes[row] for row in rows], batch_first=True).to(self._device)

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from seesay.data.cache import FeatureCache
+from seesay.data.cache import CachedRows, FeatureCache
 from seesay.data.photos import read_photo, squash
 from seesay.encoder.base import Encoder
 from seesay.runtime.device import PLAIN_CPU, core_count
 from seesay.runtime.network import to_numpy
 
 
-class PatchTokens:
-    """The patch tokens of some photos. They stay on disk until rows are asked for."""
+class PatchTokens(CachedRows):
+    """The patch tokens of some photos."""
 
     def __init__(self, encoder: Encoder, paths: Sequence[Path]) -> None:
         def pixels(path: Path) -> np.ndarray:
@@ -25,14 +25,8 @@ class PatchTokens:
                 return to_numpy(encoder.encode_pixels(np.stack(list(readers.map(pixels, batch)))))
 
         record = np.dtype((np.float16, (encoder.grid**2, encoder.width)))
-        self._cache = FeatureCache("patches", cache_key(encoder.fingerprint, encoder.device), record)
-        self._keys = self._cache.fill(paths, encode)
-
-    def __len__(self) -> int:
-        return len(self._keys)
-
-    def read(self, rows: Sequence[int]) -> np.ndarray:
-        return self._cache.read([self._keys[row] for row in rows])
+        cache = FeatureCache("patches", cache_key(encoder.fingerprint, encoder.device), record)
+        super().__init__(cache, cache.fill(paths, encode))
 
 
 def sentence_vectors(encoder: Encoder, sentences: Sequence[str]) -> np.ndarray:

@@ -11,8 +11,7 @@ import torch
 from torch import Tensor
 
 from seesay.align.aligner import Aligner
-from seesay.data.words import split_words
-from seesay.detectors.cached import cached_regions
+from seesay.data.dataset import Example
 from seesay.detectors.detector import Detector
 from seesay.generate.building import first_decoding, new_decoder
 from seesay.generate.captioner import Captioner
@@ -27,13 +26,15 @@ from seesay.generate.vocabulary import Vocabulary
 from seesay.generate.writer import Decoding
 from seesay.metrics.captions import cider_per_photo
 from seesay.parts import Part
-from seesay.training.job import Job, spread
+from seesay.runtime.batches import in_batches
+from seesay.training.job import Job, spread, words_to_keep
 from seesay.training.loop import Task
 from seesay.training.sight import Sight
 
 log = logging.getLogger(__name__)
 
 _CAPTIONS_A_PHOTO = 5
+_PHOTOS_ALIGNED_AT_ONCE = 128
 _DEV_PHOTOS, _PHOTOS_FOR_MEANS = 1500, 300
 
 
@@ -42,7 +43,7 @@ def train_captioner(
 ) -> tuple[Detector, Part]:
     """The detector is a new one if its encoder was tuned. `aligner` is for settings that need one."""
     sight = Sight(job, detector, spread(job.dev, _DEV_PHOTOS), settings)
-    tokenised = [[split_words(caption) for caption in example.captions] for example in job.train]
+    tokenised = [[words_to_keep(caption) for caption in example.captions] for example in job.train]
     sentences = [sentence for photo in tokenised for sentence in photo]
     vocabulary = Vocabulary(sentences, settings)
     agreements = consensus(tokenised) if settings.consensus else [np.zeros(len(photo)) for photo in tokenised]
@@ -52,9 +53,7 @@ def train_captioner(
     ]
     phrases: list[list[Text]] = []
     if aligner and settings.snippets_a_photo:
-        log.info("Aligning the training captions with regions.")
-        found = region_phrases(aligner, job.train, cached_regions(detector, job.train), settings.labelled_phrases)
-        phrases = [[Text(region, vocabulary.number(words)) for region, words in photo] for photo in found]
+        phrases = _phrases(job.train, sight, aligner, vocabulary, settings.labelled_phrases)
 
     guiding = aligner if settings.guided else None
     view, guide, view_width = _view(sight, len(job.train), guiding, vocabulary)
@@ -87,6 +86,18 @@ def train_captioner(
     reads = guiding.part.fingerprint if guiding else sight.detector.fingerprint
     trained = job.provenance(settings, cider_d=score(decoding))
     return sight.detector, Captioner(decoder, view, vocabulary.words, decoding, guide).as_part(reads, trained)
+
+
+def _phrases(
+    examples: list[Example], sight: Sight, aligner: Aligner, vocabulary: Vocabulary, labelled: bool
+) -> list[list[Text]]:
+    log.info("Aligning the training captions with regions.")
+    stored = sight.frozen.stored
+    return [
+        [Text(region, vocabulary.number(words)) for region, words in photo]
+        for rows in in_batches(range(len(examples)), _PHOTOS_ALIGNED_AT_ONCE)
+        for photo in region_phrases(aligner, [examples[row] for row in rows], stored.read(rows), labelled)
+    ]
 
 
 @torch.no_grad()

@@ -1,11 +1,13 @@
 """What the training of any part is given."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 from seesay.data.dataset import Dataset, Example
+from seesay.data.words import split_words
 from seesay.runtime.network import fingerprint
 from seesay.training.loop import Task, fit
 from seesay.training.settings import LoopSettings
@@ -17,6 +19,11 @@ def spread(items: Sequence[Item], most: int) -> list[Item]:
     """At most this many, evenly spaced, so that every data set has its share."""
     count = min(most, len(items))
     return [items[at * len(items) // count] for at in range(count)]
+
+
+def words_to_keep(sentence: str) -> list[str]:
+    """All sentences share one string for each word, or a large corpus would fill the memory."""
+    return [sys.intern(word) for word in split_words(sentence)]
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from seesay.data.dataset import Example
-from seesay.detectors.cached import cached_regions
+from seesay.detectors.cached import cached_regions, stored_regions
 from seesay.detectors.detector import Detector
 from seesay.detectors.live import LiveRegions
 from seesay.detectors.regions import Regions
-from seesay.detectors.tensors import RegionTensors
+from seesay.detectors.tensors import RegionStream
 from seesay.detectors.tuned import with_tuned_encoder
 from seesay.runtime.device import torch_device
 from seesay.training.job import Job
@@ -37,9 +37,9 @@ class Sight:
         return self._live.batch(rows, self._encoder) if self._encoder else self.frozen.batch(rows)
 
     @cached_property
-    def frozen(self) -> RegionTensors:
+    def frozen(self) -> RegionStream:
         """The training photos as the encoder saw them before any tuning."""
-        return RegionTensors(cached_regions(self.detector, self._job.train), self.device)
+        return RegionStream(stored_regions(self.detector, self._job.train), self.device)
 
     @cached_property
     def dev(self) -> Regions:
