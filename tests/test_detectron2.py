@@ -42,6 +42,7 @@ INPUT: {{MIN_SIZE_TEST: 100, MAX_SIZE_TEST: 200, FORMAT: {colours}}}
 SMALL_IN_PYTHON = """
 from functools import partial
 from detectron2 import model_zoo
+from detectron2.layers import ShapeSpec
 from torch import nn
 
 dataloader = model_zoo.get_config("common/data/coco.py").dataloader
@@ -49,7 +50,7 @@ dataloader.test.mapper.augmentations[0].short_edge_length = 100
 model = model_zoo.get_config("common/models/mask_rcnn_fpn.py").model
 model.pixel_std = [570.0, 570.0, 580.0]
 model.roi_heads.box_head.update(conv_dims=[32], fc_dims=[32], conv_norm=partial(nn.BatchNorm2d, eps=0.1))
-model.roi_heads.box_predictor.input_shape.channels = 32
+model.roi_heads.box_predictor.input_shape = ShapeSpec(channels=32)
 model.roi_heads.box_predictor.test_score_thresh = 0.0
 model.roi_heads.box_predictor.test_topk_per_image = 5
 model.proposal_generator.post_nms_topk = (20, 20)

@@ -11,6 +11,7 @@ import yaml
 from detectron2 import model_zoo
 from detectron2.config import CfgNode, LazyConfig, get_cfg
 from detectron2.data import MetadataCatalog
+from detectron2.layers import ShapeSpec
 from detectron2.modeling import build_model
 from omegaconf import OmegaConf
 from torch import nn
@@ -90,6 +91,9 @@ def _from_python(path: str) -> tuple[dict[str, Any], str, int, str | None]:
 def _as_data(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _name(item) if key == "_target_" else _as_data(item) for key, item in value.items()}
+    if isinstance(value, ShapeSpec):
+        sizes = {size: getattr(value, size) for size in ("channels", "height", "width", "stride")}
+        return {"_target_": _name(ShapeSpec), **sizes}
     if isinstance(value, list | tuple):
         return [_as_data(item) for item in value]
     if isinstance(value, functools.partial) and not value.args:
