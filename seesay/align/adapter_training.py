@@ -20,6 +20,7 @@ from seesay.encoder.cached import sentence_vectors
 from seesay.runtime.device import torch_device
 from seesay.training.job import Job, spread
 from seesay.training.loop import Task
+from seesay.training.ranks import Share, on_first
 
 _MOST_PHOTOS, _DEV_PHOTOS = 20_000, 1_000
 """Every caption is compared with every photo once, and encoding the captions is the slow part."""
@@ -58,12 +59,15 @@ def train_adapter(job: Job, detector: Detector, settings: AdapterSettings) -> tu
         sides = _standardised(adapter.sentences, train.sentences), _standardised(adapter.photos, train.photos)
         projections = joint_projections(sides[0], sides[1][train.owners, :width], settings.joint_width)
         adapter.sentences.linear.weight.data, adapter.photos.linear.weight.data = projections
-        rivals, sentence_commonness, photo_commonness = _neighbours(adapter, train)
+        neighbours = on_first(lambda: [found.cpu() for found in _neighbours(adapter, train)])
+        rivals, sentence_commonness, photo_commonness = (found.to(train.photos.device) for found in neighbours)
 
     def loss(rows: np.ndarray, random: np.random.Generator) -> Tensor:
         drawn = rivals[rows[:, None], random.integers(rivals.shape[1], size=(len(rows), _RIVALS_A_STEP))]
         shown, places = torch.cat([train.owners[rows], drawn.flatten()]).unique(return_inverse=True)
-        sentences, photos = adapter.sentences(train.sentences[rows]), adapter.photos(train.photos[shown])
+        of_sentences, of_photos = Share(len(rows)), Share(len(shown))
+        sentences = of_sentences.gather(adapter.sentences(train.sentences[rows[of_sentences.own]]))
+        photos = of_photos.gather(adapter.photos(train.photos[shown[of_photos.own]]))
         return (
             functional.cross_entropy(_SHARPNESS * sentences[:, :-1] @ photos[:, :-1].T, places[: len(rows)])
             + functional.mse_loss(sentences[:, -1], sentence_commonness[rows])

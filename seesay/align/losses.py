@@ -1,5 +1,6 @@
 """The alignment score over a training batch, and the losses on it."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -95,9 +96,16 @@ def _rivals(scores: Tensor, photo_of_sentence: Tensor) -> tuple[Tensor, Tensor, 
     return scores.gather(1, photo_of_sentence[:, None]), wrong, wrong.T[photo_of_sentence]
 
 
-def box_loss(logits: Tensor, boxes: Tensor, wanted: Tensor, weights: Tensor) -> Tensor:
+def box_loss(
+    logits: Tensor,
+    boxes: Tensor,
+    wanted: Tensor,
+    weights: Tensor,
+    over_ranks: Callable[[Tensor], Tensor] = lambda sums: sums,
+) -> Tensor:
     """Pull each word's logits (words, regions) toward those of its photo's boxes that fit `wanted` best."""
     fits = iou(boxes, wanted[:, None])
     weights = weights * (fits.amax(1) >= 0.4)
     losses = functional.cross_entropy(logits.float(), (12 * fits).softmax(1), reduction="none")
-    return (losses * weights).sum() / weights.sum().clamp_min(1)
+    total, weight = over_ranks(torch.stack([(losses * weights).sum(), weights.sum()]))
+    return total / weight.clamp_min(1)

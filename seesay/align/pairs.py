@@ -16,6 +16,7 @@ from seesay.align.packing import Packing
 from seesay.align.settings import AlignerSettings
 from seesay.align.word_vectors import WordFeatures
 from seesay.data.dataset import Example
+from seesay.training.ranks import Share
 
 
 class Reading(NamedTuple):
@@ -84,13 +85,17 @@ def aligner_loss(
     chosen: Sequence[Sequence[int]],
     settings: AlignerSettings,
 ) -> Tensor:
-    """`see` is as `RegionTensors.batch`, and `chosen` has the numbers of some sentences of each photo in `rows`."""
-    codes, boxes, confidences = see(rows)
-    regions = network.project_regions(codes[:, :1] if settings.matching == "whole" else codes)[0]
+    """`see` is as `RegionTensors.batch`, and `chosen` has the numbers of some sentences of each photo in `rows`.
+
+    Each rank projects its share of the photos, and scores its share of the texts against every rank's photos."""
     sentences = [sentence for own in chosen for sentence in own]
     names = sorted(set().union(*(pairs.names[row] for row in rows))) if settings.name_loss else []
-    words, sentence_of_word, links = pairs.read(network, np.array(sentences + names))
-    scores = alignment_scores(words.joint, sentence_of_word, len(sentences) + len(names), regions, settings.matching)
+    of_photos, of_texts = Share(len(rows)), Share(len(sentences) + len(names))
+    codes, boxes, confidences = see(rows[of_photos.own])
+    own_regions = network.project_regions(codes[:, :1] if settings.matching == "whole" else codes)[0]
+    regions, texts = of_photos.gather(own_regions), np.array(sentences + names)[of_texts.own]
+    words, sentence_of_word, links = pairs.read(network, texts)
+    scores = of_texts.gather(alignment_scores(words.joint, sentence_of_word, len(texts), regions, settings.matching))
     owners = [at for at, own in enumerate(chosen) for _ in own]
     owner = torch.tensor(owners + [0] * len(names), device=codes.device)
 
@@ -101,9 +106,10 @@ def aligner_loss(
         loss = loss + settings.name_loss * naming_loss(scores[len(sentences) :, labelled], held)
     if settings.box_loss and pairs.has_links:
         linked = links[:, 4].nonzero()[:, 0]
-        photo_of_word = owner[sentence_of_word[linked]]
+        photo_of_word = owner[of_texts.own][sentence_of_word[linked]]
         seeking = torch.cat([words.joint * words.sharpness, words.pointers], -1)[linked]
-        sought = torch.cat([regions, network.region_keys(regions, boxes, confidences)], -1)
+        sought = torch.cat([regions, of_photos.gather(network.region_keys(own_regions, boxes, confidences))], -1)
         logits = against_own_photo(seeking, photo_of_word, sought)
-        loss = loss + settings.box_loss * box_loss(logits, boxes[photo_of_word], links[linked, :4], links[linked, 4])
+        offered = of_photos.gather(boxes)[photo_of_word]
+        loss = loss + settings.box_loss * box_loss(logits, offered, links[linked, :4], links[linked, 4], of_texts.sum)
     return loss

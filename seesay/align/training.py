@@ -29,6 +29,7 @@ from seesay.parts import Part
 from seesay.runtime.network import fingerprint
 from seesay.training.job import Job, spread, words_to_keep
 from seesay.training.loop import Task
+from seesay.training.ranks import on_first
 from seesay.training.sight import Sight
 
 _DEV_PHOTOS = 1000
@@ -100,7 +101,7 @@ def train_aligner(
     trained = job.provenance(settings, alignment_recall_at_1=score) | {"adapter": adapter and vars(adapting)}
     arrays = {"word2vec": features.vectors}
     part = Part.create("aligner", sight.detector.fingerprint, config, trained, Networks(network, adapter), arrays)
-    return sight.detector, tuned(part, sight.detector, job.datasets)
+    return sight.detector, on_first(lambda: tuned(part, sight.detector, job.datasets))
 
 
 @torch.no_grad()
@@ -131,5 +132,7 @@ def _word_features(job: Job, encoder: Encoder | None, settings: AlignerSettings)
     everything = paired + [words_to_keep(sentence) for sentence in job.corpus]
     familiar = common_words(paired, settings.min_count) or common_words(paired, 1)
     vocabulary = list(dict.fromkeys(familiar + common_words(everything, 2 * settings.min_count)))
-    vectors = word_vectors(settings.word_vectors, everything, vocabulary, settings.word_width, settings.seed)
+    vectors = on_first(
+        lambda: word_vectors(settings.word_vectors, everything, vocabulary, settings.word_width, settings.seed)
+    )
     return WordFeatures(vocabulary, vectors, encoder), len(familiar)

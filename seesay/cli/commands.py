@@ -1,6 +1,7 @@
 """Each command: read its inputs, call the API, show the results."""
 
 import os
+import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -172,6 +173,10 @@ def _train(arguments: Namespace, output: Output) -> None:
         return _list_recipes(arguments, output)
     if not (arguments.recipe and arguments.out):
         raise UsageError("give a RECIPE and --out DIR; seesay train --list shows the recipes")
+    from seesay.training.launch import launched_rank
+
+    if launched_rank():  # Rank 0 prints the result, or the error's JSON, for all.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     trained = seesay.train(
         arguments.recipe,
         arguments.data,

@@ -21,6 +21,7 @@ from seesay.parts import Part
 from seesay.runtime.device import torch_device
 from seesay.training.job import Job
 from seesay.training.loop import Task
+from seesay.training.ranks import Share
 
 _ANCHORS_A_BOX = 8
 _MOST_BOXES = 24
@@ -49,17 +50,18 @@ def train_head(job: Job, encoder: Encoder, settings: DetectorSettings) -> Part:
     }
     torch.manual_seed(settings.seed)
     head = ProposalHead(**network).to(device)
-    sample = train.batch(np.linspace(0, len(train) - 1, 128).astype(int))[0].flatten(0, 1)
+    sample = train.tokens(np.linspace(0, len(train) - 1, 128).astype(int)).flatten(0, 1)
     head.token_mean, head.token_deviation = sample.mean(0), sample.std(0) + 0.1 * sample.std(0).mean()
 
     def loss(rows: np.ndarray, _: np.random.Generator) -> Tensor:
-        tokens, targets = train.batch(rows)
-        return proposal_loss(*head.candidates(tokens), head.anchors, targets)
+        share = Share(len(rows))
+        boxes, logits = map(share.gather, head.candidates(train.tokens(rows[share.own])))
+        return proposal_loss(boxes, logits, head.anchors, train.targets(rows))
 
     def recall(model: ProposalHead) -> float:
         found = []
         for rows in np.array_split(np.arange(len(dev)), len(dev) // 32 + 1):
-            tokens, targets = dev.batch(rows)
+            tokens, targets = dev.tokens(rows), dev.targets(rows)
             found.append((iou(targets[:, :, None], model(tokens)[0][:, None]).amax(2) >= 0.5)[area(targets) > 0])
         return 100 * torch.cat(found).float().mean().item()
 
@@ -100,6 +102,8 @@ class _BoxedPhotos:
     def __len__(self) -> int:
         return len(self._boxes)
 
-    def batch(self, rows: np.ndarray) -> tuple[Tensor, Tensor]:
-        tokens = torch.from_numpy(self._tokens.read(rows)).to(self._device).float()
-        return tokens, pad_sequence([self._boxes[row] for row in rows], batch_first=True).to(self._device)
+    def tokens(self, rows: np.ndarray) -> Tensor:
+        return torch.from_numpy(self._tokens.read(rows)).to(self._device).float()
+
+    def targets(self, rows: np.ndarray) -> Tensor:
+        return pad_sequence([self._boxes[row] for row in rows], batch_first=True).to(self._device)

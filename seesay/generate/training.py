@@ -1,7 +1,7 @@
 """Training the decoder on captions, and on region phrases where the settings ask for them."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -29,6 +29,7 @@ from seesay.parts import Part
 from seesay.runtime.batches import in_batches
 from seesay.training.job import Job, spread, words_to_keep
 from seesay.training.loop import Task
+from seesay.training.ranks import Share, on_first, shared_map
 from seesay.training.sight import Sight
 
 log = logging.getLogger(__name__)
@@ -57,18 +58,23 @@ def train_captioner(
 
     guiding = aligner if settings.guided else None
     view, guide, view_width = _view(sight, len(job.train), guiding, vocabulary)
-    decoder = new_decoder(view_width, vocabulary, settings, sentences, guiding.word_features if guiding else None)
-    decoder.to(sight.device)
+    known_features = guiding.word_features if guiding else None
+    decoder = on_first(lambda: new_decoder(view_width, vocabulary, settings, sentences, known_features)).to(
+        sight.device
+    )
     shown = slice(None if decoder.reads_boxes else 1)
 
     def loss(rows: np.ndarray, random: np.random.Generator) -> Tensor:
-        memory = decoder.remember(view(*(field[:, shown] for field in sight.batch(rows))))
+        share = Share(len(rows))
+        memory = decoder.remember(view(*(field[:, shown] for field in sight.batch(rows[share.own]))))
         most = min(_CAPTIONS_A_PHOTO, max(len(captions[row]) for row in rows))
         whole = [_sample(captions[row], most, random) for row in rows]
         parts = [_sample(phrases[row], settings.snippets_a_photo, random) if phrases else [] for row in rows]
         # Short and long captions apart, to pad less.
-        groups = [own[:3] for own in whole], [own[3:] for own in whole], parts
-        return caption_loss(decoder, memory, [group for group in groups if group[0]], settings.smoothing)
+        every_group = [own[:3] for own in whole], [own[3:] for own in whole], parts
+        groups = [group[share.own] for group in every_group if group[0]]
+        words = sum(len(text.words) for group in groups for photo in group for text in photo)
+        return share.mean(caption_loss(decoder, memory, groups, settings.smoothing), words)
 
     decoding = first_decoding(settings)
     quick = replace(decoding, beam=min(settings.beam, 3))
@@ -79,12 +85,9 @@ def train_captioner(
 
     task = Task("captioner", decoder, len(job.train), loss, cider)
     sight.fit(task, aligner.part.fingerprint if aligner else detector.fingerprint)
-    score, choices = cache(partial(cider, decoder)), _choices(settings)
-    decoding = replace(decoding, **{name: values[0] for name, values in choices.items()})
-    for name, values in choices.items():
-        decoding = max((replace(decoding, **{name: value}) for value in values), key=score)
+    decoding, score = on_first(lambda: _best_decoding(decoding, settings, cache(partial(cider, decoder))))
     reads = guiding.part.fingerprint if guiding else sight.detector.fingerprint
-    trained = job.provenance(settings, cider_d=score(decoding))
+    trained = job.provenance(settings, cider_d=score)
     return sight.detector, Captioner(decoder, view, vocabulary.words, decoding, guide).as_part(reads, trained)
 
 
@@ -93,11 +96,13 @@ def _phrases(
 ) -> list[list[Text]]:
     log.info("Aligning the training captions with regions.")
     stored = sight.frozen.stored
-    return [
-        [Text(region, vocabulary.number(words)) for region, words in photo]
-        for rows in in_batches(range(len(examples)), _PHOTOS_ALIGNED_AT_ONCE)
-        for photo in region_phrases(aligner, [examples[row] for row in rows], stored.read(rows), labelled)
-    ]
+
+    def numbered(rows: list[int]) -> list[list[Text]]:
+        found = region_phrases(aligner, [examples[row] for row in rows], stored.read(rows), labelled)
+        return [[Text(region, vocabulary.number(words)) for region, words in photo] for photo in found]
+
+    batches = list(in_batches(range(len(examples)), _PHOTOS_ALIGNED_AT_ONCE))
+    return [photo for batch in shared_map(numbered, batches) for photo in batch]
 
 
 @torch.no_grad()
@@ -115,11 +120,17 @@ def _view(sight: Sight, photos: int, aligner: Aligner | None, vocabulary: Vocabu
     return view, guide, view(codes[:1], boxes[:1], scores[:1]).shape[-1]
 
 
-def _choices(settings: CaptionerSettings) -> dict[str, tuple[Any, ...]]:
-    """What is tried on dev, in turn, from the first of each."""
+def _best_decoding(
+    decoding: Decoding, settings: CaptionerSettings, score: Callable[[Decoding], float]
+) -> tuple[Decoding, float]:
+    """Each choice is tried on dev in turn, from the first of each."""
     guided = {"reranking": (0.3, 0.5), "guidance": (0.03, 0.06)}
     choices: dict[str, tuple[Any, ...]] = guided if settings.guided else {"length_power": (0.5, 0.0)}
-    return choices | ({"consensus": (1.0, 2.0, 3.0)} if settings.consensus else {})
+    choices |= {"consensus": (1.0, 2.0, 3.0)} if settings.consensus else {}
+    decoding = replace(decoding, **{name: values[0] for name, values in choices.items()})
+    for name, values in choices.items():
+        decoding = max((replace(decoding, **{name: value}) for value in values), key=score)
+    return decoding, score(decoding)
 
 
 def _sample(texts: Sequence[Text], count: int, random: np.random.Generator) -> list[Text]:

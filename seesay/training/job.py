@@ -8,7 +8,9 @@ from typing import Any, TypeVar
 
 from seesay.data.dataset import Dataset, Example
 from seesay.data.words import split_words
+from seesay.errors import SeesayError
 from seesay.runtime.network import fingerprint
+from seesay.training import ranks
 from seesay.training.loop import Task, fit
 from seesay.training.settings import LoopSettings
 
@@ -48,6 +50,8 @@ class Job:
         """`reads` is a fingerprint of all else that decides the run, so that no other run resumes from this one."""
         examples = [(e.path.name, e.captions, len(e.boxes), len(e.grounded)) for e in self.train + self.dev]
         name, run = task.name.replace(" ", "-"), fingerprint(reads, asdict(settings), examples, self.corpus)
+        if len(set(ranks.from_each(run))) > 1:
+            raise SeesayError(f"the processes differ in the {task.name}'s data, settings or encoder; give all the same")
         return fit(task, settings, self.checkpoints / f"{name}-{run}.safetensors", self.out / "tensorboard" / name)
 
     def provenance(self, settings: LoopSettings, **dev_scores: float) -> dict[str, Any]:

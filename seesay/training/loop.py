@@ -5,7 +5,7 @@ import logging
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -20,6 +20,7 @@ from torch.optim.swa_utils import AveragedModel
 from seesay.errors import SeesayError
 from seesay.locations import replacing
 from seesay.progress import progress_bar
+from seesay.training import ranks
 from seesay.training.curves import draw_curves, summary
 from seesay.training.settings import LoopSettings
 
@@ -41,7 +42,10 @@ class Task(Generic[Model]):
     model: Model
     examples: int
     loss: Callable[[np.ndarray, np.random.Generator], Tensor | Iterator[Tensor]]
-    """The model's loss on the examples with these numbers. Of several, each is descended before the next is made."""
+    """The model's loss on the examples with these numbers. Of several, each is descended before the next is made.
+
+    Under torchrun every rank is given the whole batch and the same generator, and gives the whole batch's loss, as
+    one tensor. `ranks.Share` divides the work."""
     dev_score: Callable[[Model], float] | None = None
     """Higher is better. With none, the last epoch is kept."""
     order: Callable[[np.random.Generator], np.ndarray] | None = None
@@ -67,7 +71,7 @@ def fit(task: Task[Model], settings: LoopSettings, checkpoint: Path, curves: Pat
     """Leave the best epoch's averaged weights in `task.model`, and return their score on dev.
 
     A run that finds its checkpoint goes on from there, and ends just as an unbroken one would. `curves` is a
-    folder for TensorBoard.
+    folder for TensorBoard. Under torchrun only rank 0 touches either, and scores dev.
     """
     model = task.model
     batches = math.ceil(task.examples / settings.batch_size)
@@ -75,9 +79,11 @@ def fit(task: Task[Model], settings: LoopSettings, checkpoint: Path, curves: Pat
     averaged = _moving_average(model, horizon=max(1.0, batches * settings.epochs / 10))
     best = _copy_state(model)
     done, best_score = 0, -math.inf
-    if checkpoint.exists():
-        best, done, best_score = _restore(checkpoint, model, averaged, optimiser)
+    if saved := ranks.on_first(partial(_read, checkpoint)):
+        best, done, best_score = _restore(*saved, model, averaged, optimiser)
         log.info("Resuming the %s after epoch %d of %d.", task.name, done, settings.epochs)
+    del saved
+    task = replace(task, loss=ranks.averaging_gradients(model, task.loss))
 
     for epoch in range(done, settings.epochs):
         title = f"Training the {task.name}, epoch {epoch + 1}/{settings.epochs}"
@@ -85,6 +91,8 @@ def fit(task: Task[Model], settings: LoopSettings, checkpoint: Path, curves: Pat
         for step in _steps(task, settings, epoch, optimiser, title):
             averaged.update_parameters(model)
             readings.append(step)
+        if ranks.own_rank():
+            continue
 
         with torch.inference_mode():
             score = task.dev_score(averaged.module.eval()) if task.dev_score else 0.0  # type: ignore[arg-type]
@@ -97,6 +105,7 @@ def fit(task: Task[Model], settings: LoopSettings, checkpoint: Path, curves: Pat
         _save(checkpoint, model, averaged, optimiser, best, {"epoch": epoch + 1, "score": best_score})
         log.info("%s: %s", title, summary(readings))
 
+    best, best_score = ranks.on_first(lambda: (best, best_score))
     model.load_state_dict(best)
     model.eval()
     return best_score
@@ -107,11 +116,13 @@ def _steps(
 ) -> Iterator[dict[str, float]]:
     """Descend on each of an epoch's batches, and give its readings."""
     random = np.random.default_rng([settings.seed, epoch])
-    torch.manual_seed(int(random.integers(2**31)))
+    torch.manual_seed(int(random.integers(2**31)) + ranks.own_rank())
     task.model.train()
     batches = math.ceil(task.examples / settings.batch_size)
-    shuffled = np.array_split(task.order(random) if task.order else random.permutation(task.examples), batches)
-    for batch, rows in enumerate(progress_bar(title, shuffled)):
+    order, random = ranks.on_first(
+        lambda: (task.order(random) if task.order else random.permutation(task.examples), random)
+    )
+    for batch, rows in enumerate(progress_bar(title, np.array_split(order, batches))):
         progress = (epoch * batches + batch + 0.5) / (settings.epochs * batches)
         rate = settings.learning_rate * min(progress / 0.04, 1, (1.02 - progress) / 0.7)
         for group in optimiser.param_groups:
@@ -154,7 +165,7 @@ def _moving_average(model: nn.Module, horizon: float) -> AveragedModel:
 
 
 def _copy_state(model: nn.Module) -> dict[str, Tensor]:
-    return {name: value.detach().clone() for name, value in model.state_dict().items()}
+    return {name: value.detach().to("cpu", copy=True) for name, value in model.state_dict().items()}
 
 
 def _save(
@@ -172,17 +183,26 @@ def _save(
         save_file(tensors, scratch, {"progress": json.dumps(progress)})
 
 
+def _read(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]] | None:
+    if not path.exists():
+        return None
+    with safe_open(path, "pt") as file:
+        return load_file(path), json.loads(file.metadata()["progress"])
+
+
 def _restore(
-    path: Path, model: nn.Module, averaged: AveragedModel, optimiser: torch.optim.Optimizer
+    tensors: dict[str, Tensor],
+    progress: dict[str, Any],
+    model: nn.Module,
+    averaged: AveragedModel,
+    optimiser: torch.optim.Optimizer,
 ) -> tuple[dict[str, Tensor], int, float]:
     groups: dict[str, dict[str, Tensor]] = {}
-    for key, tensor in load_file(path).items():
+    for key, tensor in tensors.items():
         group, name = key.split("/", 1)
         groups.setdefault(group, {})[name] = tensor
     model.load_state_dict(groups.pop("model"))
     averaged.load_state_dict(groups.pop("averaged"))
     best = groups.pop("best")
     optimiser.load_state_dict({**optimiser.state_dict(), "state": {int(n): s for n, s in groups.items()}})
-    with safe_open(path, "pt") as file:
-        progress = json.loads(file.metadata()["progress"])
     return best, progress["epoch"], progress["score"]

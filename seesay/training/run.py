@@ -2,24 +2,28 @@
 
 import logging
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from seesay.align.aligner import Aligner
 from seesay.align.training import train_aligner
 from seesay.detectors.detector import Detector
 from seesay.detectors.making import make_detector
-from seesay.encoder.base import DEFAULT_ENCODER, load_encoder
+from seesay.encoder.base import DEFAULT_ENCODER, Encoder, load_encoder
+from seesay.errors import UsageError
 from seesay.generate.training import train_captioner
 from seesay.locations import SHIPPED_MODEL, PathLike, as_path, as_paths
 from seesay.model import Model, matching_part
-from seesay.parts import Part, load_part
-from seesay.runtime.device import choose_device
+from seesay.parts import PART_NAMES, Part, load_part
+from seesay.training import ranks
 from seesay.training.choices import Settings
 from seesay.training.conflicts import check_detector, check_encoder, check_settings, settings_for
 from seesay.training.inputs import read_job
 from seesay.training.job import Job
+from seesay.training.launch import joined, launched_rank, own_device
 from seesay.training.recipes import Recipe, find_recipe
 from seesay.unpaired.concepts import LABELLED_DETECTORS
 from seesay.unpaired.text_only import train_text_only
@@ -38,35 +42,63 @@ def train(
     device: str | None = None,
 ) -> dict[str, dict[str, Any]]:
     """Train the recipe's parts into `out`, with the earlier parts that they read: those of `model` where they
-    fit, and newly trained ones where they do not. Returns the record of each part that was trained."""
-    chosen, out, device = find_recipe(recipe), as_path(out), choose_device(device)
-    parsed = settings_for(chosen, settings)
-    check_settings(chosen, parsed)
-    job = read_job(chosen, parsed, as_paths(data), as_paths(corpus), out)
-    out.mkdir(parents=True, exist_ok=True)
-    goes_on = chosen.borrows_detector and "detector" not in chosen.trains and load_part(out, "detector")
-    base = as_path(model) if model else out if goes_on else SHIPPED_MODEL
-    keys = {key.rpartition(".")[2].lower() for key in settings}
-    if "encoder" not in keys and base != SHIPPED_MODEL and (model or not parsed.encoder):
-        encoder = Model(base, device).encoder
-    else:
-        by_word_list = "encoder" not in keys and parsed.concepts.concepts not in LABELLED_DETECTORS
-        name = DEFAULT_ENCODER if by_word_list or not parsed.encoder else parsed.encoder
-        encoder = load_encoder(str(Path(name).resolve()) if Path(name).is_dir() else name, device)
-    check_encoder(chosen, parsed, encoder)
+    fit, and newly trained ones where they do not. Returns the record of each part that was trained.
 
-    borrowed = matching_part("detector", encoder.fingerprint, base) if model or chosen.borrows_detector else None
-    detector_part = borrowed
-    if not detector_part or keys & {"kind", "regions"} or "detector" in chosen.trains:
-        check_detector(parsed, parsed.detector.kind, parsed.detector.regions)
-        detector_part = make_detector(job, encoder, parsed.detector, borrowed, chosen.trains == ("detector",))
-    check_detector(parsed, detector_part.config["kind"], detector_part.config.get("regions"))
-    parts, kept = _train_on(Detector(detector_part, encoder), chosen, job, parsed, base)
-    # Only now, so that a run that fails leaves the model that was in `out`.
-    for part in parts:
-        part.save(out)
-    shutil.rmtree(job.checkpoints, ignore_errors=True)
+    Under torchrun every process calls this, and rank 0 alone reads `model` and writes `out`."""
+    chosen, out, device = find_recipe(recipe), as_path(out), own_device(device)
+    if chosen.unpaired_stages and launched_rank() is not None:
+        raise UsageError(f"{recipe} trains in one process; run it without torchrun")
+    parsed, keys = settings_for(chosen, settings), {key.rpartition(".")[2].lower() for key in settings}
+    check_settings(chosen, parsed)
+    with joined(device):
+        job = read_job(chosen, parsed, as_paths(data), as_paths(corpus), out)
+        ranks.on_first(lambda: out.mkdir(parents=True, exist_ok=True))
+        with _base_model(chosen, model, out) as base:
+            if "encoder" not in keys and base != SHIPPED_MODEL and (model or not parsed.encoder):
+                encoder = Model(base, device).encoder
+            else:
+                encoder = _named_encoder(parsed, "encoder" in keys, device)
+            check_encoder(chosen, parsed, encoder)
+
+            borrows = model or chosen.borrows_detector
+            detector = borrowed = matching_part("detector", encoder.fingerprint, base) if borrows else None
+            if not detector or keys & {"kind", "regions"} or "detector" in chosen.trains:
+                check_detector(parsed, parsed.detector.kind, parsed.detector.regions)
+                detector = make_detector(job, encoder, parsed.detector, borrowed, chosen.trains == ("detector",))
+            check_detector(parsed, detector.config["kind"], detector.config.get("regions"))
+            parts, kept = _train_on(Detector(detector, encoder), chosen, job, parsed, base)
+        # Only now, so that a run that fails leaves the model that was in `out`.
+        ranks.on_first(lambda: _finish(job, parts))
     return {part.name: part.trained for part in parts if part.trained and part not in (borrowed, kept)}
+
+
+@contextmanager
+def _base_model(recipe: Recipe, model: PathLike | None, out: Path) -> Iterator[Path]:
+    """The folder to take parts from. Other ranks may not see rank 0's disk, so they get a copy."""
+    continues = recipe.borrows_detector and "detector" not in recipe.trains
+    base = ranks.on_first(
+        lambda: as_path(model) if model else out if continues and load_part(out, "detector") else None
+    )
+    if not base or ranks.count() == 1:
+        yield base or SHIPPED_MODEL
+        return
+    parts = ranks.on_first(lambda: [load_part(base, name) for name in PART_NAMES])
+    with TemporaryDirectory() as copy:
+        for part in filter(None, parts):
+            part.save(Path(copy))
+        yield Path(copy) if ranks.own_rank() and any(parts) else base
+
+
+def _named_encoder(settings: Settings, by_user: bool, device: str) -> Encoder:
+    by_word_list = not by_user and settings.concepts.concepts not in LABELLED_DETECTORS
+    name = DEFAULT_ENCODER if by_word_list or not settings.encoder else settings.encoder
+    return load_encoder(str(Path(name).resolve()) if Path(name).is_dir() else name, device)
+
+
+def _finish(job: Job, parts: list[Part]) -> None:
+    for part in parts:
+        part.save(job.out)
+    shutil.rmtree(job.checkpoints, ignore_errors=True)
 
 
 def _train_on(
