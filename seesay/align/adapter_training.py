@@ -22,7 +22,7 @@ from seesay.training.job import Job, spread
 from seesay.training.loop import Task
 from seesay.training.ranks import Share, on_first
 
-_MOST_PHOTOS, _DEV_PHOTOS = 20_000, 1_000
+_MOST_PHOTOS, _DEV_PHOTOS = 12_000, 1_000
 """Every caption is compared with every photo once, and encoding the captions is the slow part."""
 _RIVALS, _RIVALS_A_STEP = 16, 2
 _NEAREST_PHOTOS, _NEAREST_CAPTIONS = 4, 12
