@@ -21,7 +21,7 @@ from seesay.errors import SeesayError
 from seesay.locations import replacing
 from seesay.progress import progress_bar
 from seesay.training import ranks
-from seesay.training.curves import draw_curves, summary
+from seesay.training.curves import drawing_curves, summary
 from seesay.training.settings import LoopSettings
 
 log = logging.getLogger(__name__)
@@ -85,25 +85,25 @@ def fit(task: Task[Model], settings: LoopSettings, checkpoint: Path, curves: Pat
     del saved
     task = replace(task, loss=ranks.averaging_gradients(model, task.loss))
 
-    for epoch in range(done, settings.epochs):
-        title = f"Training the {task.name}, epoch {epoch + 1}/{settings.epochs}"
-        readings = []
-        for step in _steps(task, settings, epoch, optimiser, title):
-            averaged.update_parameters(model)
-            readings.append(step)
-        if ranks.own_rank():
-            continue
+    with drawing_curves(None if ranks.own_rank() else curves, done * batches) as draw:
+        for epoch in range(done, settings.epochs):
+            title = f"Training the {task.name}, epoch {epoch + 1}/{settings.epochs}"
+            readings = []
+            for step in _steps(task, settings, epoch, optimiser, title):
+                averaged.update_parameters(model)
+                readings.append(step)
+            if ranks.own_rank():
+                continue
 
-        with torch.inference_mode():
-            score = task.dev_score(averaged.module.eval()) if task.dev_score else 0.0  # type: ignore[arg-type]
-        if score >= best_score:
-            best, best_score = _copy_state(averaged.module), score
-        if task.dev_score:
-            readings[-1]["dev_score"] = score
-        if curves:
-            draw_curves(curves, epoch * batches, readings)
-        _save(checkpoint, model, averaged, optimiser, best, {"epoch": epoch + 1, "score": best_score})
-        log.info("%s: %s", title, summary(readings))
+            with torch.inference_mode():
+                score = task.dev_score(averaged.module.eval()) if task.dev_score else 0.0  # type: ignore[arg-type]
+            if score >= best_score:
+                best, best_score = _copy_state(averaged.module), score
+            if task.dev_score:
+                readings[-1]["dev_score"] = score
+            draw(readings)
+            _save(checkpoint, model, averaged, optimiser, best, {"epoch": epoch + 1, "score": best_score})
+            log.info("%s: %s", title, summary(readings))
 
     best, best_score = ranks.on_first(lambda: (best, best_score))
     model.load_state_dict(best)
