@@ -2,11 +2,11 @@
 
 import logging
 from dataclasses import replace
-from typing import Any
 
+from seesay.detectors.detr import detr_hash
 from seesay.detectors.libraries import LIBRARY_KINDS, read_object_detector
 from seesay.detectors.settings import DetectorSettings
-from seesay.detectors.training import detr_part, train_head
+from seesay.detectors.training import train_head
 from seesay.detectors.tuned import detector_part
 from seesay.encoder.base import Encoder
 from seesay.errors import SeesayError, UsageError
@@ -35,13 +35,15 @@ def make_detector(job: Job, encoder: Encoder, settings: DetectorSettings, base: 
 
 def fixed_detector(encoder: Encoder, settings: DetectorSettings) -> Part:
     """A detector of any kind that trains nothing."""
+    kind = {"kind": settings.kind}
     if settings.kind == "grid":
-        part = detector_part(encoder, {"kind": "grid"}, trained={})
+        part = detector_part(encoder, kind, trained={})
     elif settings.kind == "detr":
-        part = detr_part(encoder, settings)
+        detr = {"name": settings.detr, "weights": detr_hash(settings.detr), "side": settings.detr_side}
+        part = detector_part(encoder, {**kind, **detr, "overlap": settings.overlap}, trained={})
     elif settings.kind in LIBRARY_KINDS:
         found = read_object_detector(settings)
-        config: dict[str, Any] = found.config | {"kind": settings.kind, "overlap": settings.overlap}
+        config = {**kind, **found.config, "overlap": settings.overlap}
         part = detector_part(encoder, config, trained={}, arrays=found.arrays)
     else:
         raise UsageError(f"kind={settings.kind}: only grid, detr, torchvision and detectron2 need no training")

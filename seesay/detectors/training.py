@@ -1,4 +1,4 @@
-"""Making a detector: training the proposal head on boxes, or naming a DETR."""
+"""Training the proposal head on boxes."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +11,6 @@ from torch.nn.utils.rnn import pad_sequence
 
 from seesay.data.dataset import Example
 from seesay.detectors.boxes import area, generalised_iou, iou
-from seesay.detectors.detr import detr_hash
 from seesay.detectors.head import ProposalHead
 from seesay.detectors.settings import DetectorSettings
 from seesay.detectors.tuned import detector_part
@@ -25,17 +24,6 @@ from seesay.training.ranks import Share
 
 _ANCHORS_A_BOX = 8
 _MOST_BOXES = 24
-
-
-def detr_part(encoder: Encoder, settings: DetectorSettings) -> Part:
-    config = {
-        "kind": "detr",
-        "name": settings.detr,
-        "weights": detr_hash(settings.detr),
-        "side": settings.detr_side,
-        "overlap": settings.overlap,
-    }
-    return detector_part(encoder, config, trained={})
 
 
 def train_head(job: Job, encoder: Encoder, settings: DetectorSettings) -> Part:
