@@ -22,9 +22,9 @@ from seesay.runtime.network import Blueprint, load_network
 TOY = {"width": 32, "joint_width": 32, "word_width": 16, "batch_size": 12, "epochs": 12, "dropout": 0}
 
 
-def paper_network(cell="brnn", summary="none"):
+def paper_network(cell="brnn", summary="none", unit_regions=False):
     torch.manual_seed(0)
-    network = PaperNetwork(5, 8, 6, 7, 0.3, cell, summary).eval().requires_grad_(False)
+    network = PaperNetwork(5, 8, 6, 7, 0.3, cell, summary, unit_regions).eval().requires_grad_(False)
     network.word_mean, network.region_means = torch.randn(5), torch.randn(2, 8)
     return network
 
@@ -41,6 +41,10 @@ def query_for(network, features):
     text = " ".join("w" * len(features))
     familiar = np.ones(len(features), bool)
     return Query(text, find_words(text), np.zeros(8, np.float32), familiar, *(array[0].numpy() for array in arrays))
+
+
+def traits_for(network, codes):
+    return PhotoTraits(Networks(network, None))(codes[None])[0].numpy()
 
 
 def plain_words(network, features):
@@ -69,8 +73,8 @@ def test_training_and_search_score_as_the_paper_s_equations_do(summary, matching
 
     regions = network.project_regions(codes.float())[0]
     np.testing.assert_allclose(alignment_scores(*read_packed(network, sentences), 4, regions, matching), wanted, 1e-4)
-    queries, traits = [query_for(network, s) for s in sentences], PhotoTraits(Networks(network, None))(codes[None])[0]
-    np.testing.assert_allclose(weigh_evidence(queries, codes.numpy(), traits.numpy(), matching).alignment, wanted, 1e-4)
+    queries, traits = [query_for(network, s) for s in sentences], traits_for(network, codes)
+    np.testing.assert_allclose(weigh_evidence(queries, codes.numpy(), traits, matching).alignment, wanted, 1e-4)
 
 
 def test_the_paper_s_cell_learns_no_input_weights():
@@ -127,9 +131,9 @@ def test_every_cell_and_summary_exports_for_any_length(tmp_path, monkeypatch):
 
 
 def test_the_shortlist_knows_a_one_vector_score_exactly():
-    network, blend = paper_network(summary="mean"), Blend(matching="whole")
+    network, blend = paper_network(summary="mean", unit_regions=True), Blend(matching="whole")
     codes = np.random.default_rng(0).integers(-9, 9, (30, 20, 8), np.int8)
-    query, traits = query_for(network, torch.randn(4, 5)), np.ones((30, 21), np.float32)
+    query, traits = query_for(network, torch.randn(4, 5)), traits_for(network, torch.tensor(codes))
     shelf = FlatShelf(np.arange(30), codes, traits, 1.0, gpu=False)
     (found,) = shelf.search([Probe.of_text(query, blend, "alignment")], 30, np.ones(30, bool))
     assert np.ptp(found.estimates - blend.rate([query], codes, traits, "alignment").scores[0]) < 1e-4
@@ -180,7 +184,9 @@ def test_the_paper_s_aligner_serves_every_command_and_a_captioner(toy_model, toy
         assert app.caption(best.path).caption
 
 
-@pytest.mark.parametrize("changes", [{"score": "sum"}, {"summary": "max", "cell": "lstm", "word_vectors": "random"}])
+@pytest.mark.parametrize(
+    "changes", [{"score": "sum", "unit_regions": True}, {"summary": "max", "cell": "lstm", "word_vectors": "random"}]
+)
 def test_the_other_scores_learn(toy_model, toy_data, photos, tmp_path, changes):
     model = train_toy(toy_model, toy_data, tmp_path / "model", "cpu-float32", **changes)
     retrieval = seesay.evaluate("retrieval", toy_data, model=model, device="cpu-float32")["metrics"]

@@ -15,16 +15,26 @@ from seesay.align.network import AlignerNetwork, WordVectors
 from seesay.align.packing import Packing
 from seesay.runtime.recurrent import run_bidirectional
 
+_REGION_LENGTH = 2.0
+
 
 class PaperNetwork(AlignerNetwork):
     """With a `summary`, the states are summed up before the last layer. A sentence is then one vector, and each of
     its words holds an equal share of it."""
 
     def __init__(
-        self, word_width: int, region_width: int, width: int, joint_width: int, dropout: float, cell: str, summary: str
+        self,
+        word_width: int,
+        region_width: int,
+        width: int,
+        joint_width: int,
+        dropout: float,
+        cell: str,
+        summary: str,
+        unit_regions: bool = False,
     ) -> None:
         super().__init__(word_width, region_width, width, joint_width, dropout, cell)
-        self.summary = summary
+        self.summary, self.unit_regions = summary, unit_regions
 
     def _add_word_layers(self, word_width: int, width: int, joint_width: int, cell: str) -> None:
         self.embed_word = nn.Linear(word_width, width)
@@ -47,7 +57,7 @@ class PaperNetwork(AlignerNetwork):
         starts = (
             (self.embed_word, torch.cat([words, -words]) * units**-0.5),
             (self.from_context, torch.eye(units, self.rnn.hidden_size) / 2),
-            (self.project, torch.cat([regions, -regions]) * self.linear_width**-0.5),
+            (self.project, torch.cat([regions, -regions]) * _REGION_LENGTH * self.linear_width**-0.5),
         )
         for layer, weight in starts:
             layer.weight[:units] = weight
@@ -87,7 +97,11 @@ class PaperNetwork(AlignerNetwork):
         return torch.ones_like(summed_words[..., :1])
 
     def project_regions(self, codes: Tensor) -> tuple[Tensor, Tensor]:
-        return self.project(self.dropout(self.standardise(codes))), torch.ones_like(codes[..., 0])
+        projected = self.project(self.dropout(self.standardise(codes)))
+        if not self.unit_regions:
+            return projected, torch.ones_like(codes[..., 0])
+        scales = _REGION_LENGTH * (projected.square().sum(-1) + 1e-6).rsqrt()
+        return projected * scales[..., None], scales
 
     def region_keys(self, joint: Tensor, boxes: Tensor, scores: Tensor) -> Tensor:
         return torch.zeros_like(scores[..., None])

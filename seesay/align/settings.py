@@ -33,6 +33,8 @@ class AlignerSettings(SightSettings):
     """A word's best region, or the earlier sum of all its positive products."""
     summary: str = one_of("none", "last", "mean", "max")
     """Sum up the RNN's states as one vector, and match that with the whole photo alone."""
+    unit_regions: bool = False
+    """Give all regions one length in the paper's network, as the default network always does."""
     loss: str = one_of("softmax", "margin", "hardest")
     start: str = one_of("correlation", "random")
     sentences_a_photo: int = 3
@@ -56,7 +58,7 @@ PAPER = AlignerSettings(
     cell="brnn",
     loss="margin",
     optimiser="sgd",
-    learning_rate=1e-3,
+    learning_rate=6e-4,
     clip_each=5.0,
     epochs=20,
     batch_size=100,
@@ -65,7 +67,7 @@ PAPER = AlignerSettings(
     width=256,
     joint_width=256,
     min_count=5,
-    dropout=0.3,
+    dropout=0.2,
     box_loss=0.0,
     name_loss=0.0,
 )

@@ -61,10 +61,11 @@ def train_aligner(
         "cell": settings.cell,
     }
     if is_paper:
-        shape["summary"], train.forget_word2vec = settings.summary, 0.0
+        shape |= {"summary": settings.summary, "unit_regions": settings.unit_regions}
+        train.forget_word2vec = 0.0
     torch.manual_seed(settings.seed)
     network = NETWORKS[settings.network](**shape).to(sight.device)
-    _initialise(network, train, sight.frozen, settings.start == "correlation")
+    _initialise(network, train, sight.frozen, settings)
 
     def scenes(rows: np.ndarray) -> np.ndarray:
         return functional.normalize(sight.frozen.whole_photos(rows) - network.region_means[0]).cpu().numpy()
@@ -88,7 +89,7 @@ def train_aligner(
         loss,
         recall,
         order=lambda random: alike_order(len(job.train), scenes, settings.alike_photos, random),
-        paces=dict.fromkeys(("word_to_joint.weight", "project.weight"), _PROJECTION_PACE),
+        paces=_paces(network, settings),
     )
     score = sight.fit(task, fingerprint(detector.fingerprint, features.vectors.tobytes()))
     config = {
@@ -105,20 +106,31 @@ def train_aligner(
 
 
 @torch.no_grad()
-def _initialise(network: AlignerNetwork, train: Pairs, regions: RegionStream, correlate: bool) -> None:
-    """Centre the inputs and, if `correlate`, begin as the best linear match of mean words with whole photos."""
+def _initialise(network: AlignerNetwork, train: Pairs, regions: RegionStream, settings: AlignerSettings) -> None:
+    """Centre the inputs and, unless told not to, begin as the best linear match of mean words with whole photos."""
     rows = spread(range(len(regions)), _PHOTOS_TO_START_FROM)
     photos, sample = regions.whole_photos(np.array(rows)), regions.batch(np.array(spread(rows, 1000)))[0]
-    network.region_means = torch.stack([photos.mean(0), sample[:, 1:].mean((0, 1))])
+    # The paper has one bias for all regions.
+    box_mean = photos.mean(0) if settings.network == "paper" else sample[:, 1:].mean((0, 1))
+    network.region_means = torch.stack([photos.mean(0), box_mean])
     network.region_scale = 1 / (photos - photos.mean(0)).std().clamp_min(1e-3).view(1)
     owners, sentences = np.array([(at, own) for at, row in enumerate(rows) for own in train.sentences[row][:5]]).T
     bags = train.mean_features(sentences)
     network.word_mean = bags.mean(0)
-    if not correlate:
+    if settings.start == "random":
         return
     for_words, for_regions = joint_projections(bags, photos[owners] * network.region_scale, network.linear_width)
     for_words /= ((train.features - network.word_mean) @ for_words.T).std().clamp_min(1e-3)
     network.start_linear(for_words, for_regions)
+
+
+def _paces(network: AlignerNetwork, settings: AlignerSettings) -> dict[str, float]:
+    if settings.network != "paper":
+        return dict.fromkeys(("word_to_joint.weight", "project.weight"), _PROJECTION_PACE)
+    # As if words and regions were short vectors, like the states between them. Else no one rate suits every layer.
+    gain, power = (10, -1) if settings.optimiser == "sgd" else (1, -0.5)
+    first_layers = {"embed_word.weight": network.embed_word, "project.weight": network.project}
+    return {name: min(1, gain * layer.in_features**power) for name, layer in first_layers.items()}
 
 
 def _without_links(examples: Sequence[Example]) -> list[Example]:

@@ -24,9 +24,11 @@ class Probe(NamedTuple):
     @classmethod
     def of_text(cls, query: Query, blend: Blend, score: Score) -> "Probe":
         region, alignment, *_ = blend.weights_of(query, score)
-        for_boxes = 0 if blend.matching == "whole" else alignment * blend.typical_scale
-        words, offsets = (for_boxes * each.sum(0) for each in (query.word_vectors, query.word_offsets))
-        return cls(blend.one_vector(query, score), region * query.sentence_vector + words, words, offsets)
+        words, offsets = (
+            alignment * blend.typical_scale * each.sum(0) for each in (query.word_vectors, query.word_offsets)
+        )
+        for_best_region = region * query.sentence_vector + (blend.matching != "whole") * words
+        return cls(blend.one_vector(query, score), for_best_region, words, offsets)
 
     @classmethod
     def of_picture(cls, vector: np.ndarray, share_of_whole: float) -> "Probe":
@@ -81,7 +83,8 @@ def estimate(
     share_of_words = np.clip(probe.words @ probe.region / (probe.region @ probe.region or 1), 0, 1)
     boxes = hits.products / np.sqrt(scales) * (1 + share_of_words * (scales - 1))
     best = whole.copy()
-    np.maximum.at(best, hits.photos, (boxes + probe.region @ centre + probe.offsets[1]).astype(best.dtype))
+    if probe.region.any():
+        np.maximum.at(best, hits.photos, (boxes + probe.region @ centre + probe.offsets[1]).astype(best.dtype))
 
     rest = traits[:, REGIONS:] @ probe.for_summaries(width + traits.shape[1] - REGIONS)[width:]
     return summary + rest + rescaling + best - whole
