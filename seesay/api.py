@@ -7,19 +7,19 @@ import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar, Unpack
+from typing import TYPE_CHECKING, TypeVar, Unpack
 
 import numpy as np
 
 from seesay import checks
 from seesay.align.scoring import Query, Score
+from seesay.captioning import CaptionRequest, caption_photos
 from seesay.checks import Wording
-from seesay.data.folders import expand_paths
-from seesay.detectors.regions import BOXES, Regions, pixel_box
-from seesay.errors import PhotoError, SeesayError, UsageError
-from seesay.locations import PathLike, as_path, as_paths, default_index_folder
+from seesay.data.sources import photos_in, require_source
+from seesay.detectors.regions import BOXES, Regions
+from seesay.errors import PhotoError, UsageError
+from seesay.locations import PathLike, as_path, as_paths, default_index_folder, resolved
 from seesay.model import Model
 from seesay.results import (
     Alignment,
@@ -28,7 +28,6 @@ from seesay.results import (
     IndexInfo,
     IndexReport,
     MatchResult,
-    RegionCaption,
     SearchResult,
     SentenceHit,
 )
@@ -43,6 +42,9 @@ from seesay.retrieval.upkeep import describe, forget_folder
 from seesay.runtime.batches import in_batches, one_ahead
 from seesay.runtime.device import core_count
 from seesay.runtime.threads import small_products_on_one_thread
+
+if TYPE_CHECKING:
+    from seesay.cluster import Cluster
 
 log = logging.getLogger(__name__)
 Item = TypeVar("Item")
@@ -60,23 +62,29 @@ class Seesay:
     def __init__(self, model: PathLike | None = None, index: PathLike | None = None, device: str | None = None) -> None:
         self.model = Model(as_path(model) if model else None, device)
         self.index_folder = as_path(index) if index else default_index_folder()
+        self._device_asked_for = device
         self._store: Store | None = None
         self._library: Library | None = None
         self._opening = threading.RLock()
 
     def index(
-        self, folder: PathLike, progress: Progress | None = None, stop: threading.Event | None = None
+        self,
+        folder: PathLike,
+        progress: Progress | None = None,
+        stop: threading.Event | None = None,
+        *,
+        ray: str | None = None,
     ) -> IndexReport:
         """Bring the index up to date with the photos under `folder`.
 
         `progress(done, total)` counts the folder's photos, those already indexed among them. Setting `stop` ends
-        the run early, and the next one goes on from there.
+        the run early, and the next one goes on from there. `ray` is the address of a Ray cluster to do the
+        work, or "local".
         """
-        root = Path(os.path.realpath(as_path(folder)))
-        if not root.is_dir():
-            raise SeesayError(f"{folder}: {'not a folder' if root.exists() else 'no such folder'}")
+        require_source(root := as_path(folder))
+        cluster = None if ray is None else self._cluster(ray)
         detector, store = self.model.detector, self._open_store(create=True)
-        report = update_index(store, detector, root, progress, stop)
+        report = update_index(store, detector, resolved(root), progress, stop, cluster and cluster.indexer(store))
         if not (stop and stop.is_set()):
             self._open_library().prepare(lambda: self.model.aligner, stop)
         return report
@@ -167,7 +175,7 @@ class Seesay:
         if folder is not None and update:
             if skipped := self.index(folder).skipped:
                 log.warning("Skipped %d files in %s; the report of index() names them.", skipped, folder)
-            folder = as_path(folder).resolve()
+            folder = resolved(as_path(folder))
         library, wanted = self._open_library(), self._within(folder, dates)
         added, subtracted = (tuple(self._read(texts, "query")) for texts in (plus, minus))
 
@@ -188,7 +196,7 @@ class Seesay:
         self, paths: Iterable[PathLike], sentences: Sequence[str], k: int = 10, score: Score = "blend"
     ) -> Iterator[MatchResult | Failure]:
         """A path is a photo or a folder."""
-        return self._match(expand_paths(as_paths(paths)), sentences, k, score)
+        return self._match(photos_in(as_paths(paths)), sentences, k, score)
 
     def align(self, photo: PathLike, sentence: str, beta: float | None = None) -> Alignment:
         """Cut `sentence` into snippets, each with the box that it is about. At `beta` 0 every word chooses its own
@@ -221,17 +229,28 @@ class Seesay:
         self, photo: PathLike, regions: bool = False, box: Sequence[float] | None = None, **wording: Unpack[Wording]
     ) -> Caption:
         """A sentence about the photo. `regions` adds phrases for its main boxes, and `box` one for those pixels."""
-        return _only(self._caption([as_path(photo)], regions, box, wording))
+        return _only(self._caption([as_path(photo)], CaptionRequest.checked(regions, box, wording)))
 
     def caption_many(
         self,
         paths: Iterable[PathLike],
         regions: bool = False,
         box: Sequence[float] | None = None,
+        *,
+        ray: str | None = None,
         **wording: Unpack[Wording],
     ) -> Iterator[Caption | Failure]:
         """A path is a photo or a folder."""
-        return self._caption(expand_paths(as_paths(paths)), regions, box, wording)
+        request = CaptionRequest.checked(regions, box, wording)
+        if ray is None:
+            return self._caption(photos_in(as_paths(paths)), request)
+        return self._cluster(ray).caption(as_paths(paths), request, self._store_if_any())
+
+    def export(self, file: PathLike, folder: PathLike | None = None, captions: bool = False) -> int:
+        """Write the indexed photos' vectors and boxes, and perhaps `captions`, as Parquet. Returns the rows."""
+        from seesay.export.index_table import export_index
+
+        return export_index(self._open_store(), self.model, self._within(folder, Filter()), as_path(file), captions)
 
     def close(self) -> None:
         with self._opening:
@@ -273,26 +292,14 @@ class Seesay:
             snippets = aligner.snippets(query, photo, aligner.keys(photo), beta, meanings)[0]
         return Alignment(path, query.text, score.item(), snippets)
 
-    def _caption(
-        self, paths: list[Path], regions: bool, box: Sequence[float] | None, wording: Wording
-    ) -> Iterator[Caption | Failure]:
-        checks.check_box(box)
-        changes = checks.checked_wording(wording)
+    def _caption(self, paths: list[Path], request: CaptionRequest) -> Iterator[Caption | Failure]:
         self.model.part("captioner")
-        found = self._regions(paths) if box is None else self.model.detector.detect_with_box(paths, box)
-        for batch in in_batches(zip(paths, found, strict=True), _BATCH):
-            photos = np.array([photo for _, photo in batch if not isinstance(photo, PhotoError)])
-            written = []
-            if len(photos):
-                captioner, also = self.model.captioner, None if box is None else BOXES
-                written = captioner.caption(photos, regions, also, replace(captioner.decoding, **changes))
-            for path, photo in batch:
-                if isinstance(photo, PhotoError):
-                    yield Failure(str(path), str(photo))
-                    continue
-                (sentence, *others), phrases = written.pop(0)
-                boxes = [RegionCaption(pixel_box(photo, n), float(photo["scores"][n]), text) for n, text in phrases]
-                yield Caption(str(path), sentence, boxes, others)
+        yield from caption_photos(self.model, paths, request, self._regions(paths))
+
+    def _cluster(self, address: str) -> Cluster:
+        from seesay.cluster import Cluster
+
+        return Cluster(address, self.model, self._device_asked_for)
 
     def _read(self, texts: Sequence[str], kind: str) -> list[Query]:
         return self.model.aligner.read([checks.cut_to_limit(text, kind) for text in texts]) if texts else []

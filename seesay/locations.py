@@ -7,13 +7,32 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from seesay.errors import UsageError
+from seesay.urls import FarPath, is_url, objection_to
+
 PathLike = str | os.PathLike[str]
 
 SHIPPED_MODEL = Path(__file__).parent / "shipped"
 
 
 def as_path(path: PathLike) -> Path:
-    return Path(os.path.expanduser(path))  # noqa: PTH111  (Path's own raises on a name such as "~1.jpg")
+    if isinstance(path, FarPath):
+        return path
+    if is_url(text := os.fspath(path).removeprefix("file://")):
+        if objection := objection_to(text):
+            raise UsageError(objection)
+        return FarPath.named(text.rstrip("/"))
+    return Path(os.path.expanduser(text))  # noqa: PTH111  (Path's own raises on a name such as "~1.jpg")
+
+
+def resolved(path: Path) -> Path:
+    """With its links followed, but not a shard's own: a hub's cache links x.tar to a file that has no extension."""
+    if is_url(path):
+        return path
+    shards = (each for each in (*reversed(path.parents), path) if each.suffix.lower() == ".tar")
+    if shard := next((each for each in shards if not os.path.isdir(each)), None):  # noqa: PTH112
+        return resolved(shard.parent) / path.relative_to(shard.parent)
+    return Path(os.path.realpath(path))  # Path's own raises on a loop of links.
 
 
 def as_paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:

@@ -33,7 +33,7 @@ def test_indexing_and_searching_on_a_cpu_import_neither_torch_nor_transformers(c
         "search", "red", photos, "--index", tmp_path / "new", "--model", toy_model, "--device", "cpu"
     )
     assert "onnxruntime" in modules
-    assert not modules & {"torch", "transformers", "fastapi", "seesay.export.files"}
+    assert not modules & {"torch", "transformers", "fastapi", "seesay.export.files", "fsspec", "ray", "pyarrow"}
 
 
 def test_index_and_search_print_the_documented_json_and_leave_the_photos_alone(cli, photos):

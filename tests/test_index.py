@@ -59,7 +59,7 @@ def test_an_emptied_or_unreadable_folder_removes_nothing(app, photos, monkeypatc
     outside = [file for file in listing.photos if "more" not in Path(file.path).parts]
     forbidden = replace(listing, photos=outside, unreadable=[(str(photos / "more"), "permission denied")])
     with monkeypatch.context() as patch:
-        patch.setattr("seesay.retrieval.update.find_photos", lambda _: forbidden)
+        patch.setattr("seesay.data.sources.find_photos", lambda _: forbidden)
         assert counts(app.index(photos)) == (0, 2, 0, 0, 1)
     shutil.rmtree(photos)
     photos.mkdir()
@@ -215,7 +215,7 @@ def test_the_empty_mount_point_of_a_drive_inside_the_folder_removes_nothing(app,
 def test_files_with_no_decoder_are_not_read_in_full(app, photos, monkeypatch):
     app.index(photos)
     (photos / "notes.heic").write_text("not a photo")
-    monkeypatch.setattr("seesay.retrieval.update.content_key", None)
+    monkeypatch.setattr("seesay.retrieval.intake.content_key", None)
     assert counts(app.index(photos)) == (0, 3, 0, 0, 1)
 
 

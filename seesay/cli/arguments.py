@@ -58,13 +58,25 @@ def _add_report(command: argparse.ArgumentParser) -> None:
     command.add_argument("--html", type=Path, metavar="FILE.html", help="write a report with the pictures inside it")
 
 
+def _add_ray(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--ray", metavar="ADDRESS", help="spread the work on a Ray cluster: HOST:PORT, auto or local")
+
+
 def _index(command: argparse.ArgumentParser) -> None:
-    command.add_argument("folder", metavar="FOLDER")
+    command.add_argument("folder", metavar="FOLDER", help="or s3://bucket/prefix, a .tar shard, or 'x-{000..099}.tar'")
+    _add_ray(command)
     _add_index_folder(command)
 
 
 def _forget(command: argparse.ArgumentParser) -> None:
     command.add_argument("folder", metavar="FOLDER", help="it need not exist any more")
+    _add_index_folder(command)
+
+
+def _export(command: argparse.ArgumentParser) -> None:
+    command.add_argument("folder", nargs="?", metavar="FOLDER", help="export only this, as it was last indexed")
+    command.add_argument("--parquet", required=True, metavar="FILE.parquet", help="the file to write")
+    command.add_argument("--captions", action="store_true", help="also caption each photo, from its stored vectors")
     _add_index_folder(command)
 
 
@@ -105,7 +117,7 @@ def _align(command: argparse.ArgumentParser) -> None:
 
 
 def _caption(command: argparse.ArgumentParser) -> None:
-    command.add_argument("paths", nargs="+", metavar="PATH", help="photos or folders")
+    command.add_argument("paths", nargs="+", metavar="PATH", help="photos, folders, URLs or .tar shards")
     command.add_argument("--regions", action="store_true", help="also caption each photo's main regions")
     command.add_argument("--box", type=_box, metavar="X1,Y1,X2,Y2", help="also caption these pixels")
     command.add_argument("--draw", type=Path, metavar="DIR", help="draw each photo with its captions")
@@ -116,11 +128,13 @@ def _caption(command: argparse.ArgumentParser) -> None:
     command.add_argument("--seed", type=int, metavar="N", help="make --sample repeat itself")
     _add_report(command)
     command.add_argument("--csv", type=Path, metavar="FILE.csv", help="write a table for a spreadsheet")
+    command.add_argument("--parquet", metavar="FILE.parquet", help="write a table for data tools")
     command.add_argument("--coco", type=Path, metavar="FILE.json", help="write results in COCO's format")
     command.add_argument("--annotations", type=Path, metavar="FILE", help="take --coco's image ids from this COCO file")
     command.add_argument("--txt", action="store_true", help="write x.txt beside x.jpg, for training tools")
     command.add_argument("--xmp", action="store_true", help="write an XMP sidecar beside each photo")
     command.add_argument("--overwrite", action="store_true", help="replace the caption in an existing sidecar")
+    _add_ray(command)
     _add_index_folder(command)
 
 
@@ -178,6 +192,7 @@ _COMMANDS = {
     "index": ("bring the index up to date with a folder of photos", _index),
     "info": ("say what the index holds", _add_index_folder),
     "forget": ("take a folder out of the index, leaving its photos alone", _forget),
+    "export": ("write the index's vectors and boxes as Parquet", _export),
     "search": ("find the photos that fit a text or look like a photo", _search),
     "match": ("find the sentences that fit a photo", _match),
     "align": ("show which words of a sentence go with which part of a photo", _align),

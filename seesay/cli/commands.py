@@ -14,9 +14,11 @@ from seesay.api import Seesay
 from seesay.checks import Wording
 from seesay.cli import pictures
 from seesay.cli.output import Output
+from seesay.data.fetching import current_file
 from seesay.data.lines import Pair, read_lines, read_pairs
+from seesay.data.sources import holds_photos
 from seesay.errors import PhotoError, SeesayError, UsageError
-from seesay.locations import as_path
+from seesay.locations import as_path, resolved
 from seesay.results import Alignment, Caption, Failure, Pictured
 from seesay.retrieval.filters import between
 from seesay.skipped import summarise_skipped
@@ -29,7 +31,7 @@ def _open(arguments: Namespace) -> Seesay:
 
 
 def _exporting(arguments: Namespace, output: Output) -> AbstractContextManager[Callable[[Pictured | Failure], None]]:
-    if not any(vars(arguments).get(option) for option in ("html", "csv", "coco", "txt", "xmp")):
+    if not any(vars(arguments).get(option) for option in ("html", "csv", "parquet", "coco", "txt", "xmp")):
         return nullcontext(lambda result: None)
     from seesay.cli.exports import exporting
 
@@ -38,7 +40,7 @@ def _exporting(arguments: Namespace, output: Output) -> AbstractContextManager[C
 
 def _index(arguments: Namespace, output: Output) -> None:
     with _open(arguments) as app:
-        report = app.index(arguments.folder)
+        report = app.index(arguments.folder, ray=arguments.ray)
     output.warn(*summarise_skipped(report.failures))
     output.show(report)
 
@@ -56,6 +58,11 @@ def _forget(arguments: Namespace, output: Output) -> None:
     output.show({"forgotten": forgotten})
 
 
+def _export(arguments: Namespace, output: Output) -> None:
+    with _open(arguments) as app:
+        output.show({"exported": app.export(arguments.parquet, arguments.folder, arguments.captions)})
+
+
 def _queries_and_folder(arguments: Namespace) -> tuple[list[str], str | None]:
     """With --queries, or with --like or --plus and the name of a folder, a lone argument is FOLDER."""
     query, folder = arguments.query, arguments.folder
@@ -66,7 +73,7 @@ def _queries_and_folder(arguments: Namespace) -> tuple[list[str], str | None]:
     needs_no_query = arguments.like is not None or arguments.plus
     if query is None and not needs_no_query:
         raise UsageError("give a QUERY, --like PHOTO or --queries FILE")
-    if needs_no_query and query and folder is None and arguments.within is None and os.path.isdir(query):  # noqa: PTH112
+    if needs_no_query and query and folder is None and arguments.within is None and holds_photos(as_path(query)):
         return [""], query
     return [query or ""], folder
 
@@ -84,13 +91,15 @@ def _search(arguments: Namespace, output: Output) -> None:
         raise UsageError("give either FOLDER, which is indexed first, or --in FOLDER")
     if arguments.json and (arguments.paths or arguments.nul):
         raise UsageError("give either --json, or --paths or -0")
-    if arguments.like is not None and not as_path(arguments.like).exists():
-        raise PhotoError(f"{arguments.like}: no such file")
+    if arguments.like is not None and not current_file(like := as_path(arguments.like)):
+        from seesay.data.photos import read_photo
+
+        read_photo(like)  # It says what is wrong.
     drawn = pictures.PictureFolder(arguments.draw)
     with _exporting(arguments, output) as export, _open(arguments) as app:
         if folder is not None:
             output.warn(*summarise_skipped(app.index(folder).failures))
-        within = arguments.within if folder is None else as_path(folder).resolve()
+        within = arguments.within if folder is None else resolved(as_path(folder))
         results = app.search_many(queries, within, arguments.k, arguments.score, update=False, **terms, **dates)
         for number, result in enumerate(results, 1):
             export(result)
@@ -111,7 +120,7 @@ def _search(arguments: Namespace, output: Output) -> None:
 
 def _match(arguments: Namespace, output: Output) -> None:
     sentences = _lines_of(arguments.sentences)
-    many = len(arguments.paths) > 1 or Path(arguments.paths[0]).is_dir()
+    many = len(arguments.paths) > 1 or holds_photos(as_path(arguments.paths[0]))
     with _open(arguments) as app:
         results = app.match_many(arguments.paths, sentences, arguments.k, arguments.score)
         for result in _at_least_one(results, arguments.paths):
@@ -152,7 +161,7 @@ def _caption(arguments: Namespace, output: Output) -> None:
     drawn = pictures.PictureFolder(arguments.draw)
     with _exporting(arguments, output) as export, _open(arguments) as app:
         wording = {name: getattr(arguments, name) for name in Wording.__annotations__}
-        results = app.caption_many(arguments.paths, arguments.regions, arguments.box, **wording)
+        results = app.caption_many(arguments.paths, arguments.regions, arguments.box, ray=arguments.ray, **wording)
         for result in _at_least_one(results, arguments.paths):
             export(result)
             output.show(result)
@@ -229,6 +238,7 @@ COMMANDS: dict[str, Callable[[Namespace, Output], None]] = {
     "index": _index,
     "info": _info,
     "forget": _forget,
+    "export": _export,
     "search": _search,
     "match": _match,
     "align": _align,

@@ -1,4 +1,4 @@
-"""`--csv`, `--coco`, `--html`, `--txt` and `--xmp`: results as files for other programs."""
+"""`--csv`, `--parquet`, `--coco`, `--html`, `--txt` and `--xmp`: results as files for other programs."""
 
 from argparse import Namespace
 from collections.abc import Callable, Iterator
@@ -7,13 +7,15 @@ from pathlib import Path
 
 from seesay.cli.output import Output
 from seesay.data.dataset import first_few
+from seesay.data.patterns import is_shard_name
 from seesay.errors import SeesayError, UsageError
 from seesay.export.files import ResultFile
-from seesay.export.sidecars import Sidecars
+from seesay.export.sidecars import NO_ROOM_BESIDE, Sidecars
 from seesay.locations import as_path
 from seesay.results import Caption, Failure, Pictured
+from seesay.urls import is_url
 
-_SUFFIXES = {"csv": ".csv", "coco": ".json", "html": ".html"}
+_SUFFIXES = {"csv": ".csv", "coco": ".json", "html": ".html", "parquet": ".parquet"}
 
 
 @contextmanager
@@ -21,6 +23,8 @@ def exporting(arguments: Namespace, output: Output) -> Iterator[Callable[[Pictur
     """Checks the options before any slow work, and yields the function that takes each result."""
     options = vars(arguments)
     sidecars = [Sidecars(kind, arguments.overwrite) for kind in ("txt", "xmp") if options.get(kind)]
+    if sidecars and all(is_url(path) or is_shard_name(path) for path in arguments.paths):
+        raise UsageError(f"--{sidecars[0].kind} writes beside each photo, and {NO_ROOM_BESIDE}")
     files = _result_files(options)
 
     def export(result: Pictured | Failure) -> None:

@@ -25,6 +25,7 @@ PHOTO_EXTENSIONS = (
     *(".heic", ".heif", ".hif"),
     *RAW_EXTENSIONS,
 )
+SHARD_EXTENSION = ".tar"
 
 # Trash and thumbnail stores whose names do not start with a dot, in lower case.
 _SYSTEM_FOLDERS = frozenset(
@@ -57,21 +58,26 @@ _ORIGINALS_IN_A_LIBRARY = ("originals", "masters")
 
 
 class PhotoFile(NamedTuple):
+    """A photo in a `shard` starts at `offset` in it."""
+
     path: str
     size: int
     mtime_ns: int
+    shard: str = ""
+    offset: int = 0
 
 
 @dataclass(frozen=True)
 class Listing:
-    """Both lists are sorted by path. `unreadable` holds (path of a folder or file, reason)."""
+    """`unreadable` holds (path of a folder or file, reason), and `archives` the tar files."""
 
     photos: list[PhotoFile] = field(default_factory=list)
     unreadable: list[tuple[str, str]] = field(default_factory=list)
+    archives: list[PhotoFile] = field(default_factory=list)
 
 
 def find_photos(folder: Path) -> Listing:
-    """Every photo at any depth, by paths that begin with `folder` as given.
+    """Every photo at any depth, sorted, by paths that begin with `folder` as given.
 
     Links are followed, and each real folder is listed once, by the path with the fewest links in it.
     """
@@ -89,7 +95,7 @@ def find_photos(folder: Path) -> Listing:
             with os.scandir(current) as scan:
                 entries = list(scan)
         except OSError as error:
-            listing.unreadable.append((current, _reason(error)))
+            listing.unreadable.append((current, reason_for(error)))
             continue
         if os.path.abspath(current).lower().endswith(_LIBRARY_ENDINGS):  # noqa: PTH100
             entries = [entry for entry in entries if entry.name.lower() in _ORIGINALS_IN_A_LIBRARY]
@@ -98,6 +104,7 @@ def find_photos(folder: Path) -> Listing:
             (pending.append if subfolder.is_symlink() else pending.appendleft)(subfolder.path)
     listing.photos.sort(key=itemgetter(0))
     listing.unreadable.sort()
+    listing.archives.sort()
     return listing
 
 
@@ -115,13 +122,23 @@ def expand_paths(paths: Iterable[Path]) -> list[Path]:
     return expanded
 
 
+def is_photo_name(name: str) -> bool:
+    return name.lower().endswith(PHOTO_EXTENSIONS)
+
+
+def is_passed_over(relative_path: str) -> bool:
+    """Whether a walk would never reach this file, for listings that are flat."""
+    *folders, name = relative_path.lower().split("/")
+    return name.startswith(".") or any(folder.startswith(".") or _is_system_folder(folder) for folder in folders)
+
+
 def require_folder(folder: Path) -> None:
     try:
         mode = Path(folder).stat().st_mode
     except FileNotFoundError:
         raise SeesayError(f"{folder}: no such folder") from None
     except OSError as error:
-        raise SeesayError(f"{folder}: {_reason(error)}") from error
+        raise SeesayError(f"{folder}: {reason_for(error)}") from error
     if not stat.S_ISDIR(mode):
         raise SeesayError(f"{folder}: not a folder")
 
@@ -141,7 +158,7 @@ def _record_files(entries: list[os.DirEntry[str]], listing: Listing) -> list[os.
             continue
         try:
             if entry.is_dir():
-                if name not in _SYSTEM_FOLDERS and not name.endswith(_PREVIEW_FOLDER_ENDINGS):
+                if not _is_system_folder(name):
                     subfolders.append(entry)
             elif name.endswith(PHOTO_EXTENSIONS):
                 status = entry.stat()
@@ -149,13 +166,20 @@ def _record_files(entries: list[os.DirEntry[str]], listing: Listing) -> list[os.
                     listing.photos.append(PhotoFile(entry.path, status.st_size, status.st_mtime_ns))
                 else:
                     listing.unreadable.append((entry.path, "not a regular file"))
+            elif name.endswith(SHARD_EXTENSION) and entry.is_file():
+                status = entry.stat()
+                listing.archives.append(PhotoFile(entry.path, status.st_size, status.st_mtime_ns))
             elif entry.is_symlink():
                 entry.stat()  # A dead link may stand for a folder on an unplugged drive: say so.
         except OSError as error:
             is_dead_link = isinstance(error, FileNotFoundError) and entry.is_symlink()
-            listing.unreadable.append((entry.path, "broken link" if is_dead_link else _reason(error)))
+            listing.unreadable.append((entry.path, "broken link" if is_dead_link else reason_for(error)))
     return subfolders
 
 
-def _reason(error: OSError) -> str:
-    return (error.strerror or str(error)).lower()
+def _is_system_folder(name: str) -> bool:
+    return name in _SYSTEM_FOLDERS or name.endswith(_PREVIEW_FOLDER_ENDINGS)
+
+
+def reason_for(error: OSError) -> str:
+    return "no such file" if isinstance(error, FileNotFoundError) else (error.strerror or str(error)).lower()

@@ -1,5 +1,6 @@
 """Open a photo file as far as its header, whatever its format."""
 
+import io
 import os
 import stat
 import warnings
@@ -8,8 +9,11 @@ from typing import BinaryIO
 
 from PIL import Image, PngImagePlugin, UnidentifiedImageError
 
+from seesay.data.fetching import fetch
+
 MAX_PIXELS = 250_000_000
 
+_EMPTY = "the file is empty"
 _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "AVIF", "TIFF")  # JPEG covers MPO
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"hevm", b"hevs", b"mif1", b"msf1")
 
@@ -28,13 +32,17 @@ class Refusal(Exception):
 
 
 def open_file(path: Path) -> BinaryIO:
+    if (content := fetch(path)) is not None:
+        if not content:
+            raise Refusal(_EMPTY)
+        return io.BytesIO(content)
     status = path.stat()
     if stat.S_ISDIR(status.st_mode):
         raise Refusal("a folder, not a photo")
     if not stat.S_ISREG(status.st_mode):  # Opening a pipe would wait for ever.
         raise Refusal("not a regular file")
     if status.st_size == 0:
-        raise Refusal("the file is empty")
+        raise Refusal(_EMPTY)
     return path.open("rb")
 
 

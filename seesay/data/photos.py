@@ -12,9 +12,11 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from seesay.data.colour import blendable_mode, to_srgb
+from seesay.data.folders import reason_for
 from seesay.data.opening import MAX_PIXELS, Refusal, open_file, open_image
 from seesay.data.raw import is_raw, open_raw
-from seesay.errors import PhotoError
+from seesay.errors import PhotoError, SeesayError
+from seesay.locations import as_path
 
 _TOO_LARGE = f"larger than the limit of {MAX_PIXELS // 10**6} megapixels"
 _BAND_PIXELS = 4_000_000
@@ -48,9 +50,10 @@ def read_photo(path: Path, min_side: int | None = None) -> Photo:
     With `min_side`, the image may come back smaller, but no side is reduced to less than that, except to keep
     a very long panorama within 16 megapixels.
     """
+    path = as_path(path)
     try:
-        with open_file(Path(path)) as file:
-            if is_raw(Path(path), file):
+        with open_file(path) as file:
+            if is_raw(path, file):
                 return _decode_raw(file, min_side)
             with open_image(file) as image:
                 return _decode(image, min_side)
@@ -145,12 +148,10 @@ def _reduce(image: Image.Image, factor: int) -> Image.Image:
 
 def _cause(error: Exception) -> str:
     match error:
-        case Refusal():
+        case Refusal() | SeesayError():
             return str(error)
-        case FileNotFoundError():
-            return "no such file"
-        case OSError(strerror=str(reason)):
-            return reason.lower()
+        case OSError(strerror=str()):
+            return reason_for(error)
         case UnidentifiedImageError():
             return "not a photo in a format that seesay reads, or its header is damaged"
         case Image.DecompressionBombError():

@@ -6,6 +6,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from seesay.locations import as_path
+
 if TYPE_CHECKING:
     from PIL import Image, PngImagePlugin
 
@@ -25,8 +27,8 @@ def date_taken(path: Path) -> datetime | None:
     from seesay.data.opening import open_file, open_image
     from seesay.data.raw import is_raw, raw_exif
 
-    with suppress(Exception), open_file(Path(path)) as file:
-        if is_raw(Path(path), file):
+    with suppress(Exception), open_file(path := as_path(path)) as file:
+        if is_raw(path, file):
             exif = raw_exif(file)
             return _most_trusted_date(exif, exif.get(_XMP))
         with open_image(file) as image:

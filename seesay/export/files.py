@@ -1,25 +1,27 @@
 """Write many results to one file, without ever replacing a user's own."""
 
-import os
-import stat
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 
 from seesay.errors import SeesayError, UsageError
-from seesay.export import coco, report, table
-from seesay.locations import PathLike, as_path, replacing
+from seesay.export import coco, parquet, report, table
+from seesay.export.target import Target, starts_with
+from seesay.locations import PathLike, as_path
 from seesay.results import Caption, Failure, Pictured
 
-_SIGNATURES = {".csv": table.SIGNATURE, ".json": coco.SIGNATURE, ".html": report.SIGNATURE}
-_SIGNATURE_BYTES = 65536
+_IS_OURS = {
+    ".csv": starts_with(table.SIGNATURE),
+    ".json": starts_with(coco.SIGNATURE),
+    ".html": starts_with(report.SIGNATURE),
+    ".parquet": parquet.is_ours,
+}
 
 
 def save_results(
     results: Pictured | Iterable[Pictured | Failure], file: PathLike, annotations: PathLike | None = None
 ) -> list[Failure]:
-    """Write a `.html` report or, of captions, a `.csv` table or COCO's `.json`, with the ids in `annotations`.
+    """Write a `.html` report or, of captions, a `.csv` or `.parquet` table or COCO's `.json`, with the ids in
+    `annotations`.
 
     Returns the photos that have no result in the file. Only a file that seesay wrote may be replaced.
     """
@@ -39,19 +41,17 @@ class ResultFile:
 
     def __init__(self, path: Path, annotations: Path | None = None) -> None:
         self.path, self._suffix = path, path.suffix.lower()
-        if self._suffix not in _SIGNATURES:
-            raise UsageError(f"{path}: the name must end in .csv, .json or .html")
+        if self._suffix not in _IS_OURS:
+            raise UsageError(f"{path}: the name must end in .csv, .parquet, .json or .html")
         if annotations and self._suffix != ".json":
             raise UsageError("annotations give the ids of a .json file only")
+        if self._suffix == ".parquet":
+            parquet.require_pyarrow()
         self._known_ids = coco.read_image_ids(annotations) if annotations else None
         self._results: list[Pictured | Failure] = []
         self.without_id: list[Failure] = []
         self.is_written = False
-        with self._explaining_errors():
-            self._target = Path(os.path.realpath(path))
-            self._holds_earlier_results()
-            self._target.parent.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=self._target.parent).close()
+        self._target = Target(path, _IS_OURS[self._suffix])
 
     @property
     def failures(self) -> list[Failure]:
@@ -68,11 +68,11 @@ class ResultFile:
     def __exit__(self, cut_short: type[BaseException] | None, *_: object) -> None:
         if all(isinstance(result, Failure) for result in self._results):
             return
-        with self._explaining_errors():
-            if self._holds_earlier_results() and cut_short:
+        with self._target.explaining_errors():
+            if self._target.holds_earlier_results() and cut_short:
                 return
             if content := self._content():
-                with replacing(self._target) as scratch:
+                with self._target.replacing() as scratch:
                     scratch.write_bytes(content)
                 self.is_written = True
 
@@ -82,26 +82,7 @@ class ResultFile:
         captions = [result for result in self._results if isinstance(result, Caption)]
         if self._suffix == ".csv":
             return table.csv_bytes(captions)
+        if self._suffix == ".parquet":
+            return parquet.caption_bytes(captions)
         entries, self.without_id = coco.with_ids(captions, self._known_ids)
         return coco.coco_bytes(entries) if entries else None  # pycocotools cannot load an empty list.
-
-    def _holds_earlier_results(self) -> bool:
-        """False if there is no file or an empty one. Any other that is not ours is refused."""
-        try:
-            is_plain_file = stat.S_ISREG(self._target.stat().st_mode)
-        except FileNotFoundError:
-            return False
-        if is_plain_file:
-            with self._target.open("r+b") as stream:  # For writing, so that a read-only file is refused.
-                start = stream.read(_SIGNATURE_BYTES)
-            if not start or _SIGNATURES[self._suffix].match(start):
-                return bool(start)
-        raise SeesayError(f"{self.path}: already exists and was not written by seesay; choose another name")
-
-    @contextmanager
-    def _explaining_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, ValueError) as error:
-            reason = getattr(error, "strerror", None) or str(error)
-            raise SeesayError(f"{self.path}: cannot be written: {reason.lower()}") from error

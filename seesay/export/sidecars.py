@@ -6,14 +6,18 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Literal
 
+from seesay.data.patterns import possible_shards
 from seesay.errors import SeesayError, UsageError
 from seesay.export.sidecar_names import SidecarNames
 from seesay.export.text import one_line
 from seesay.export.xmp import with_description
 from seesay.locations import as_path, replacing
 from seesay.results import Caption, Failure, SidecarReport
+from seesay.urls import is_url
 
 Kind = Literal["txt", "xmp"]
+
+NO_ROOM_BESIDE = "seesay writes nothing into a store or a shard; use --csv, --parquet or --json"
 
 
 def write_sidecars(
@@ -44,6 +48,8 @@ class Sidecars:
         photo, name = as_path(caption.path), "its sidecar"
         try:
             if not photo.is_file():
+                if is_url(photo) or possible_shards(caption.path):
+                    raise SeesayError(NO_ROOM_BESIDE)
                 raise SeesayError("there is no such photo")
             file = self._name(photo)
             name = file.name

@@ -12,8 +12,13 @@ def printable(text: str) -> str:
 
 
 def readable(text: str) -> str:
-    """One line that UTF-8 and XML can hold. A byte of a file name that is not UTF-8 shows as `\\xe9`."""
-    return _NOT_A_CHARACTER.sub(_escaped, printable(text))
+    """One line that UTF-8 and XML can hold."""
+    return encodable(printable(text))
+
+
+def encodable(text: str) -> str:
+    """A byte of a file name that is not UTF-8 shows as `\\xe9`."""
+    return _NOT_A_CHARACTER.sub(_escaped, text)
 
 
 def one_line(caption: str) -> str:

@@ -8,10 +8,18 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from seesay.data.patterns import is_named_by
 from seesay.errors import SeesayError
 
 _PATIENCE_SECONDS = 600
 _LOG_BYTES_KEPT = 1 << 22
+_BULK_SETTINGS = (
+    "PRAGMA cache_size = -65536",
+    "PRAGMA temp_store = MEMORY",
+    "PRAGMA wal_autocheckpoint = 16384",
+    f"PRAGMA journal_size_limit = {96 << 20}",
+)
+"""Hashes scatter a large commit over the indexes' pages. These let many commits share the writing of each page."""
 _WAYS_OUT = {
     sqlite3.SQLITE_FULL: "; free some space and run the command again, and nothing is lost",
     sqlite3.SQLITE_IOERR: "; if the disk is full, free some space and run the command again",
@@ -33,8 +41,8 @@ class Database:
     def reading(self) -> AbstractContextManager[None]:
         return self._transaction("BEGIN")
 
-    def writing(self) -> AbstractContextManager[None]:
-        return self._transaction("BEGIN IMMEDIATE")
+    def writing(self, in_bulk: bool = False) -> AbstractContextManager[None]:
+        return self._transaction(*_BULK_SETTINGS * in_bulk, "BEGIN IMMEDIATE")
 
     def close(self) -> None:
         """A connection that is in use closes when its transaction ends."""
@@ -63,12 +71,13 @@ class Database:
             self.execute(f"PRAGMA busy_timeout = {1000 * _PATIENCE_SECONDS}")
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[None]:
+    def _transaction(self, *beginning: str) -> Iterator[None]:
         if getattr(self._thread, "connection", None):
             yield
             return
         with self._connection() as connection, connection:
-            connection.execute(begin)
+            for statement in beginning:
+                connection.execute(statement).fetchall()
             yield
 
     @contextmanager
@@ -98,6 +107,7 @@ class Database:
                 time.sleep(0.05)
         for setting in ("synchronous = NORMAL", "secure_delete = ON", f"journal_size_limit = {_LOG_BYTES_KEPT}"):
             connection.executescript(f"PRAGMA {setting}")
+        connection.create_function("is_named_by", 2, is_named_by, deterministic=True)
         return connection
 
 

@@ -11,11 +11,13 @@ from typing import Literal
 import numpy as np
 
 from seesay.data.folders import PhotoFile
+from seesay.data.patterns import fixed_part, is_pattern
 from seesay.detectors.regions import Regions
 from seesay.errors import SeesayError
 from seesay.retrieval.database import Database
 from seesay.retrieval.filters import AFTER_ANY_DIGIT, EVERYTHING, Filter
 from seesay.retrieval.schema import CHANGES_KEPT, bring_up_to_date
+from seesay.urls import as_prefix
 
 INDEX_FILE = "index.sqlite"
 SPARE_DAYS = 30
@@ -57,6 +59,10 @@ class Store(Database):
             lacking = f"SELECT path FROM photos LEFT {_REGIONS} WHERE {inside} AND regions.id ISNULL"
             files.update(dict.fromkeys(self._paths(lacking, detector, *bounds)))
         return files
+
+    def photo_file(self, path: str) -> PhotoFile | None:
+        rows = self.execute("SELECT size, mtime_ns FROM photos WHERE path = ?", os.fsencode(path))
+        return next((PhotoFile(path, *row) for row in rows), None)
 
     def content_of(self, path: str) -> bytes | None:
         return self.value("SELECT content FROM photos WHERE path = ?", os.fsencode(path))
@@ -145,13 +151,18 @@ class Store(Database):
     def is_encoded(self, content: bytes, detector: str) -> bool:
         return bool(self.value("SELECT 1 FROM regions WHERE content = ? AND detector = ?", content, detector))
 
-    def put_regions(self, content: bytes, detector: str, encoder: str, record: np.void) -> None:
+    def contents(self, detector: str) -> np.ndarray:
+        """All that `is_encoded` is true of, sorted."""
+        return np.array(self.column("SELECT content FROM regions WHERE +detector = ? ORDER BY content", detector), "S")
+
+    def put_regions(self, content: bytes, detector: str, encoder: str, record: np.void | bytes) -> None:
+        blob = record if isinstance(record, bytes) else record.tobytes()
         self.execute("INSERT OR IGNORE INTO detectors VALUES (?, ?)", detector, encoder)
-        self.execute("INSERT OR IGNORE INTO regions VALUES (NULL, ?, ?, ?)", detector, content, record.tobytes())
+        self.execute("INSERT OR IGNORE INTO regions VALUES (NULL, ?, ?, ?)", detector, content, blob)
 
     def region_ids(self, detector: str, wanted: Filter = EVERYTHING) -> np.ndarray:
         """Sorted. An id is never used again, so what is derived from its record stays true."""
-        if wanted.folder and not self._has_photos_outside(wanted.folder):
+        if wanted.folder and not is_pattern(wanted.folder) and not self._has_photos_outside(wanted.folder):
             wanted = wanted._replace(folder=None)
         if wanted == EVERYTHING:
             ids = self._ids("SELECT id FROM regions WHERE detector = ?", detector)
@@ -188,6 +199,14 @@ class Store(Database):
         query = f"SELECT regions.id, path FROM regions CROSS JOIN {photos} WHERE regions.id IN ({{}}) AND {passes}"
         return [(id_, os.fsdecode(path)) for id_, path in self._for_ids(query, region_ids, *bounds)]
 
+    def in_path_order(self, detector: str, wanted: Filter) -> Iterator[tuple[str, bytes, str, int]]:
+        """Each file's path, content, date taken and region id."""
+        passes, bounds = _condition(wanted)
+        photos = f"photos INDEXED BY sqlite_autoindex_photos_1 CROSS {_REGIONS}"
+        query = f"SELECT path, photos.content, taken, regions.id FROM {photos} WHERE {passes} ORDER BY path"
+        for path, content, taken, id_ in self.execute(query, detector, *bounds):
+            yield os.fsdecode(path), content, taken, id_
+
     def id_if_current(self, file: PhotoFile, detector: str) -> int | None:
         query = f"SELECT regions.id FROM photos {_REGIONS} WHERE path = ? AND size = ? AND mtime_ns = ?"
         return self.value(query, detector, os.fsencode(file.path), file.size, _storable(file.mtime_ns))
@@ -198,7 +217,8 @@ class Store(Database):
         return bool(self.value("SELECT 1 FROM spare WHERE content = ?", content))
 
     def expire_spares_under(self, folder: Path) -> int:
-        return self.execute("UPDATE spare SET until = 0 WHERE path >= ? AND path < ?", *_path_range(folder)).rowcount
+        inside, bounds = _condition(Filter(folder))
+        return self.execute(f"UPDATE spare SET until = 0 WHERE {inside}", *bounds).rowcount
 
     def remove_expired_spares(self, limit: int) -> int:
         kept = "SELECT content FROM spare WHERE until > ? ORDER BY until DESC LIMIT ?"
@@ -260,6 +280,8 @@ def _condition(wanted: Filter) -> tuple[str, list[object]]:
     tests: dict[str, object] = {}
     if wanted.folder:
         tests["path >= ?"], tests["path < ?"] = _path_range(wanted.folder)
+        if is_pattern(wanted.folder):
+            tests["is_named_by(?, path)"] = os.fsencode(wanted.folder)
     if wanted.after:
         tests["taken >= ?"] = wanted.after
     if wanted.before:
@@ -268,8 +290,8 @@ def _condition(wanted: Filter) -> tuple[str, list[object]]:
 
 
 def _path_range(folder: Path) -> tuple[bytes, bytes]:
-    prefix = os.fsencode(folder).rstrip(os.fsencode(os.sep))
-    return prefix + os.fsencode(os.sep), prefix + bytes([ord(os.sep) + 1])
+    prefix = os.fsencode(as_prefix(fixed_part(folder)))
+    return prefix, prefix[:-1] + bytes([prefix[-1] + 1])
 
 
 def _storable(mtime_ns: int) -> int:

@@ -3,29 +3,34 @@
 import logging
 import os
 import threading
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime
+from collections import Counter
+from collections.abc import Callable, Generator
+from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
 
-from seesay.data.cache import content_key
-from seesay.data.folders import PhotoFile, find_photos
+from seesay.data.fetching import current_file
+from seesay.data.folders import PhotoFile
+from seesay.data.patterns import fixed_part, possible_shards
+from seesay.data.shards import Contents
+from seesay.data.sources import is_present, list_source
 from seesay.detectors.detector import Detector
-from seesay.errors import PhotoError
 from seesay.progress import progress_bar
 from seesay.results import Failure, IndexReport
+from seesay.retrieval.intake import Identified, Intake, Job, NewShard, Outcome, Skipped
 from seesay.retrieval.store import Store
 from seesay.retrieval.upkeep import remove_stale_files, tidy
-from seesay.runtime.device import core_count
+from seesay.urls import as_prefix, is_url
 
 log = logging.getLogger(__name__)
 
 Progress = Callable[[int, int], object]
 """Takes how many of the folder's photos are done, and how many it has."""
 
+Spread = Callable[[list[PhotoFile], list[NewShard]], Generator[list[Outcome], None, None]]
+"""Works through photos and shards, wherever it likes."""
+
 _BATCHES_A_CHUNK = 16
+_BULK_RECORDS = 128
 
 
 def update_index(
@@ -34,23 +39,11 @@ def update_index(
     folder: Path,
     progress: Progress | None = None,
     stop: threading.Event | None = None,
+    spread: Spread | None = None,
 ) -> IndexReport:
     """Each photo is committed as it is encoded, so an interrupted run loses nothing and can be searched."""
-    return _Update(store, detector, folder, stop or threading.Event()).run(progress or (lambda *_: None))
-
-
-def current_file(path: Path) -> PhotoFile | None:
-    try:
-        status = path.stat()
-    except (OSError, ValueError):
-        return None
-    return PhotoFile(str(path), status.st_size, status.st_mtime_ns)
-
-
-class _Identified(NamedTuple):
-    file: PhotoFile
-    content: bytes
-    taken: datetime | None
+    update = _Update(store, detector, folder, stop or threading.Event())
+    return update.run(progress or (lambda *_: None), spread or update.in_this_process)
 
 
 class _Update:
@@ -60,54 +53,74 @@ class _Update:
         # Before the listing, or a photo that another run adds in between would seem to have vanished.
         with store.reading():
             self._known = store.files_under(folder, detector.fingerprint)
-        self._listing = find_photos(folder)
+        self._listing = list_source(folder, self._known)
+        self._new_shards = {shard.path: NewShard(shard, {}) for shard in self._listing.archives}
+        self._done, self._total = 0, len(self._listing.photos)
         self._vanished: Counter[bytes] = Counter()
         self._missing_copies: dict[bytes, list[str]] = {}
         self._moved_from: Counter[Path] = Counter()
-        self._readable_suffixes: set[str] = set()
 
-    def run(self, progress: Progress) -> IndexReport:
-        report, store, photos = self._report, self._store, self._listing.photos
+    def run(self, progress: Progress, spread: Spread) -> IndexReport:
+        report, store = self._report, self._store
         remove_stale_files(store)
         for path, reason in self._listing.unreadable:
             self._skip(path, f"{path}: {reason}")
-        pending = [file for file in photos if self._known.get(file.path) != (file.size, file.mtime_ns)]
-        done = report.unchanged = len(photos) - len(pending)
-        self._remove_vanished()
-        progress(done, len(photos))
-        if done and pending:
-            log.info("%d of %d photos are already indexed; going on with the rest.", done, len(photos))
-        if pending:
-            with progress_bar("Indexing", total=len(photos), initial=done, unit="photo") as bar:
-                for count in self._take_in(pending):
-                    bar.update(count)
-                    progress(done := done + count, len(photos))
-                    if self._stop.is_set():
-                        break
+        pending = [file for file in self._listing.photos if not self._is_current(file)]
+        self._done = report.unchanged = self._total - len(pending)
+        self._remove_vanished(self._known.keys() - self._hand_to_new_shards())
+        progress(self._done, self._total)
+        if self._done and pending:
+            log.info("%d of %d photos are already indexed; going on with the rest.", self._done, self._total)
+        if pending or self._new_shards:
+            self._take_in(spread(pending, list(self._new_shards.values())), progress)
         report.removed = self._vanished.total()
         if not self._stop.is_set():
             self._settle_moved_roots()
             tidy(store, self._detector.fingerprint, self._detector.encoder.fingerprint)
         return report
 
-    def _remove_vanished(self) -> None:
-        store, present = self._store, {file.path for file in self._listing.photos}
-        occupied = _folders_above(present, self._folder)
-        if present:
-            occupied.update(map(str, (self._folder, *self._folder.parents)))
+    def in_this_process(self, files: list[PhotoFile], shards: list[NewShard]) -> Generator[list[Outcome], None, None]:
+        def is_encoded(content: bytes) -> bool:
+            with self._store.reading():
+                return self._store.is_encoded(content, self._detector.fingerprint)
+
+        intake = Intake(self._detector, is_encoded, _BATCHES_A_CHUNK * self._detector.batch_size, self._stop)
+        jobs: list[Job] = [files, *shards]
+        for job in jobs:
+            if not self._stop.is_set():
+                yield from intake.outcomes(job)
+
+    def _is_current(self, file: PhotoFile) -> bool:
+        return self._known.get(file.path) == (file.size, file.mtime_ns)
+
+    def _hand_to_new_shards(self) -> set[str]:
+        """Whether these indexed photos are still there will be known when their shards have been scanned."""
+        handed = set()
+        for path in self._known if self._new_shards else ():
+            for shard in self._new_shards.keys() & possible_shards(path):
+                self._new_shards[shard].known[path] = self._known[path]
+                handed.add(path)
+        return handed
+
+    def _remove_vanished(self, expected: set[str]) -> None:
+        store, top = self._store, fixed_part(self._folder)
+        present = {file.path for file in (*self._listing.photos, *self._listing.archives)}
+        occupied = set() if is_url(top) else _folders_above(present, top)
+        if present and not is_url(top):
+            occupied.update(map(str, (top, *top.parents)))
         with store.reading():
-            former_mounts = [path for path in store.folders("mounts") if Path(path).is_relative_to(self._folder)]
+            former_mounts = [path for path in store.folders("mounts") if Path(path).is_relative_to(top)]
         unmounted = {path for path in former_mounts if not os.path.ismount(path)}
         unplugged = sorted(unmounted - occupied) if present else [str(self._folder)]
-        missing = self._known.keys() - present
+        missing = expected - present
         for drive in unplugged:
-            if any(path.startswith(_as_prefix(drive)) for path in missing):
+            if any(path.startswith(as_prefix(drive)) for path in missing):
                 log.warning(
                     "%s has no photos now, as with an unplugged drive, so the index keeps those it had; "
                     "seesay forget drops them.",
                     drive,
                 )
-        unseen = tuple(map(_as_prefix, [*unplugged, *(path for path, _ in self._listing.unreadable)]))
+        unseen = tuple(map(as_prefix, [*unplugged, *(path for path, _ in self._listing.unreadable)]))
         mounts = list(filter(os.path.ismount, occupied))
         with store.writing():
             store.put_folders("roots", [str(self._folder)])
@@ -115,78 +128,66 @@ class _Update:
             store.remove_folders("mounts", unmounted & occupied)
             self._vanished.update(store.remove_photos(path for path in missing if not path.startswith(unseen)))
 
-    def _take_in(self, files: Sequence[PhotoFile]) -> Iterator[int]:
-        """Yields how many more files are done, and never inside a transaction."""
-        size = _BATCHES_A_CHUNK * self._detector.batch_size
-        for chunk in (files[start : start + size] for start in range(0, len(files), size)):
-            with ThreadPoolExecutor(core_count()) as readers:
-                identified = list(readers.map(self._identify, chunk))
-            if self._stop.is_set():
-                return
-            new = defaultdict(list)
-            with self._store.writing():
-                for file, found in zip(chunk, identified, strict=True):
-                    if not isinstance(found, _Identified):
-                        self._store.remove_photos([file.path])
-                        if found:
-                            self._skip(found.path, found.error)
-                    elif self._store.is_encoded(found.content, self._detector.fingerprint):
-                        self._record(found)
-                    else:
-                        new[found.content].append(found)
-            if settled := len(chunk) - sum(map(len, new.values())):
-                yield settled
-            yield from self._encode(list(new.values()))
+    def _take_in(self, groups: Generator[list[Outcome], None, None], progress: Progress) -> None:
+        """A group is a transaction. The total grows as new shards show what they hold."""
+        total = None if self._new_shards else self._total
+        with closing(groups), progress_bar("Indexing", total=total, initial=self._done, unit="photo") as bar:
+            for outcomes in groups:
+                before = self._done
+                self._commit(outcomes)
+                bar.update(self._done - before)
+                progress(self._done, self._total)
+                if self._stop.is_set():
+                    break
 
-    def _identify(self, file: PhotoFile) -> _Identified | Failure | None:
-        """None for a picture that seesay drew, and once the run is to stop."""
-        from seesay.data.taken import date_taken
-        from seesay.draw import is_drawing
-
-        path = Path(file.path)
-        if self._stop.is_set() or is_drawing(path):
-            return None
-        try:
-            # A format with no decoder fails at once here. Hashing would read all its files on every run.
-            if path.suffix not in self._readable_suffixes:
-                self._detector.read(path)
-                self._readable_suffixes.add(path.suffix)
-            return _Identified(file, content_key(path), date_taken(path))
-        except PhotoError as error:
-            return Failure(file.path, str(error))
-        except OSError as error:
-            return Failure(file.path, f"{file.path}: {str(error.strerror).lower()}")
-
-    def _encode(self, groups: list[list[_Identified]]) -> Iterator[int]:
-        """Each group is the files with one content."""
-        store, detector = self._store, self._detector
-        records = detector.detect(Path(copies[0].file.path) for copies in groups)
-        for copies, record in zip(groups, records, strict=True):
-            first, content, _ = copies[0]
-            if not isinstance(record, PhotoError) and current_file(Path(first.path)) != first:
-                record = PhotoError(f"{first.path}: it changed while it was being read")
-            with store.writing():
-                if isinstance(record, PhotoError):
-                    for file, _, _ in copies:
-                        store.remove_photos([file.path])
-                        self._skip(file.path, str(record).replace(first.path, file.path, 1))
+    def _commit(self, outcomes: list[Outcome]) -> None:
+        records = sum(isinstance(outcome, Identified) and outcome.record is not None for outcome in outcomes)
+        with self._store.writing(in_bulk=records >= _BULK_RECORDS):
+            for outcome in outcomes:
+                if isinstance(outcome, Contents):
+                    self._finish_shard(outcome)
+                    continue
+                self._done += 1
+                self._total += (outcome.file.shard or outcome.file.path) in self._new_shards
+                if isinstance(outcome, Identified):
+                    self._record(outcome)
                 else:
-                    store.put_regions(content, detector.fingerprint, detector.encoder.fingerprint, record)
-                    for copy in copies:
-                        self._record(copy, is_newly_encoded=True)
-            yield len(copies)
+                    self._leave_out(outcome)
 
-    def _record(self, found: _Identified, is_newly_encoded: bool = False) -> None:
-        """Enter a file whose content is encoded."""
-        store, report = self._store, self._report
-        if store.content_of(found.file.path) == found.content:
-            report.added += is_newly_encoded
-            report.unchanged += not is_newly_encoded
-        elif self._claim_former_place(found.content):
+    def _finish_shard(self, contents: Contents) -> None:
+        contents.save()
+        shard, files = contents.shard.path, contents.files()
+        unchanged = sum(map(self._is_current, files))
+        self._report.unchanged += unchanged
+        self._done, self._total = self._done + unchanged, self._total + unchanged
+        if contents.damage:
+            self._skip(shard, f"{shard}: {contents.damage}")
+        elif files:
+            gone = self._new_shards[shard].known.keys() - {file.path for file in files}
+            self._vanished.update(self._store.remove_photos(gone))
+
+    def _leave_out(self, skipped: Skipped) -> None:
+        if not skipped.stays:
+            self._store.remove_photos([skipped.file.path])
+        if skipped.error:
+            self._skip(skipped.file.path, skipped.error)
+
+    def _record(self, found: Identified) -> None:
+        store, report, detector = self._store, self._report, self._detector
+        file, content, taken, record = found
+        if record is not None:
+            store.put_regions(content, detector.fingerprint, detector.encoder.fingerprint, record)
+        elif not store.is_encoded(content, detector.fingerprint):
+            self._skip(file.path, f"{file.path}: its vectors were forgotten meanwhile; index again")
+            return
+        if store.content_of(file.path) == content:
+            report.added += record is not None
+            report.unchanged += record is None
+        elif self._claim_former_place(content):
             report.moved += 1
         else:
             report.added += 1
-        store.put_photo(*found)
+        store.put_photo(file, content, taken)
 
     def _claim_former_place(self, content: bytes) -> bool:
         """Whether this content has left some other path, which then leaves the index."""
@@ -195,8 +196,9 @@ class _Update:
             self._vanished[content] -= 1
             return True
         if content not in self._missing_copies and (paths := store.paths_with(content)):
-            # What is missing inside this folder and still indexed is on a drive that is away.
-            outside = (path for path in paths if path not in self._known)
+            # What is missing inside this folder and still indexed is on a drive that is away. Nor is a store
+            # asked about each copy: only a listing takes its photos out.
+            outside = (path for path in paths if path not in self._known and not is_url(path))
             self._missing_copies[content] = [path for path in outside if not current_file(Path(path))]
         if self._missing_copies.get(content):
             store.remove_photos([former := self._missing_copies[content].pop()])
@@ -218,7 +220,7 @@ class _Update:
             if not left or any(current_file(Path(path)) for path in left):
                 continue
             drives = (mount for mount in mounts if root.is_relative_to(mount) or mount.is_relative_to(root))
-            if moved >= len(left) and all(os.path.ismount(str(drive)) and current_file(drive) for drive in drives):
+            if moved >= len(left) and all(os.path.ismount(str(drive)) and is_present(drive) for drive in drives):
                 with store.writing():
                     self._report.removed += len(store.remove_photos(left))
             else:
@@ -238,7 +240,3 @@ def _folders_above(paths: set[str], root: Path) -> set[str]:
     while level := {parent for path in level if len(parent := path.rpartition(os.sep)[0]) > root_length} - found:
         found |= level
     return found
-
-
-def _as_prefix(folder: str) -> str:
-    return folder.rstrip(os.sep) + os.sep

@@ -1,11 +1,12 @@
 """Saying what an index holds, and letting go of what it no longer needs."""
 
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from seesay.data.sources import is_present
+from seesay.locations import as_path
 from seesay.results import DetectorInfo, FolderInfo, IndexInfo
 from seesay.retrieval.filters import Filter
 from seesay.retrieval.schema import INDEX_FORMAT
@@ -17,9 +18,9 @@ _SCRATCH_FILES = "." + "[0-9a-f]" * 32 + ".*"
 
 def describe(store: Store, own_detector: str, own_encoder: str) -> IndexInfo:
     with store.reading():
-        roots = set(map(Path, store.folders("roots")))
+        roots = set(map(as_path, store.folders("roots")))
         outermost = sorted(root for root in roots if roots.isdisjoint(root.parents))
-        folders = [FolderInfo(str(root), store.count(Filter(root)), os.path.isdir(root)) for root in outermost]  # noqa: PTH112
+        folders = [FolderInfo(str(root), store.count(Filter(root)), is_present(root)) for root in outermost]
         detectors = [
             DetectorInfo(name, encoder, len(store.region_ids(name)), name == own_detector, encoder == own_encoder)
             for name, encoder in store.detectors().items()

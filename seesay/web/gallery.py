@@ -12,11 +12,14 @@ from pathlib import Path
 from starlette.exceptions import HTTPException
 
 from seesay.api import Seesay
+from seesay.data.fetching import current_file
+from seesay.data.folders import PhotoFile
 from seesay.data.photos import read_photo
 from seesay.errors import PhotoError
+from seesay.locations import as_path
 from seesay.retrieval.filters import Filter
 from seesay.retrieval.store import Store
-from seesay.retrieval.update import current_file
+from seesay.urls import as_prefix, is_url
 from seesay.web.answers import Folder, Photo
 from seesay.web.pictures import version
 from seesay.web.uploads import Uploads
@@ -63,10 +66,13 @@ class Gallery:
         return Source(photo_id, path, path)
 
     def describe(self, source: Source) -> Photo:
-        upload, edition = self._uploads.get(source.id), version(source.file)
+        upload, edition = self._uploads.get(source.id), self.version(source)
         size = upload.size if upload else self._size(source.file, edition)
         url = f"/api/photos/{source.id}"
         return Photo(source.path, source.id, size, f"{url}/thumbnail?v={edition}", f"{url}/picture?v={edition}")
+
+    def version(self, source: Source) -> str:
+        return version(source.file, self._indexed_file)
 
     def describe_paths(self, paths: Iterable[str]) -> dict[str, Photo]:
         """Leaves out a photo that has just left the index, or was reached by a link out of the root."""
@@ -89,13 +95,16 @@ class Gallery:
         counts = Counter(map(os.path.dirname, self._app.photos(self.root, limit=_EVERY_PHOTO)))
         if not counts:
             return []
-        top = self.root or Path(os.path.commonpath(list(counts)))
         totals: Counter[Path] = Counter()
         for parent, count in counts.items():
-            totals.update(dict.fromkeys((Path(parent), *Path(parent).parents), count))
-        found = {_folder_id(f): f for f in sorted(totals) if top in f.parents}
+            totals.update(dict.fromkeys((as_path(parent), *as_path(parent).parents), count))
+        shared = [folder for folder, count in totals.items() if count == counts.total() and folder.parts]
+        top = self.root or max(shared, key=lambda folder: len(folder.parts), default=None)
+        # Disks and stores have no folder in common, so theirs go by their full names.
+        names = {f: f.relative_to(top).as_posix() for f in totals if top in f.parents} if top else _full_names(totals)
+        found = {_folder_id(folder): folder for folder in sorted(names)}
         self._folders = found
-        return [Folder(id_, folder.relative_to(top).as_posix(), totals[folder]) for id_, folder in found.items()]
+        return [Folder(id_, names[folder], totals[folder]) for id_, folder in found.items()]
 
     def count(self) -> int:
         with self._store.reading():
@@ -104,20 +113,29 @@ class Gallery:
     def close(self) -> None:
         self._store.close()
 
+    def _indexed_file(self, path: str) -> PhotoFile | None:
+        with self._store.reading():
+            return self._store.photo_file(path)
+
     def _is_inside(self, path: str) -> bool:
-        return self.root is None or path.startswith(str(self.root).rstrip(os.sep) + os.sep)
+        return self.root is None or path.startswith(as_prefix(self.root))
 
     def _find_size(self, path: str, _edition: str) -> tuple[int, int]:
         """From the index, which saves opening the photo unless it has changed."""
         store, detector = self._store, self._app.model.detector
+        file = self._indexed_file(path) if is_url(path) else current_file(Path(path))
         with store.reading():
-            if (file := current_file(Path(path))) and (row := store.id_if_current(file, detector.fingerprint)):
+            if file and (row := store.id_if_current(file, detector.fingerprint)):
                 width, height = store.regions([row], detector.record)["size"][0]
                 return int(width), int(height)
         try:
-            return read_photo(Path(path), min_side=1).size
+            return read_photo(as_path(path), min_side=1).size
         except PhotoError:
             return _SIZE_OF_A_LOST_PHOTO
+
+
+def _full_names(folders: Iterable[Path]) -> dict[Path, str]:
+    return {folder: folder.as_posix() for folder in folders if len(folder.parts) > 1}
 
 
 def _folder_id(folder: Path) -> str:

@@ -3,12 +3,15 @@
 import hashlib
 import os
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
+from seesay.data.folders import PhotoFile
 from seesay.data.photos import small_jpeg
-from seesay.locations import replacing
+from seesay.locations import as_path, replacing
+from seesay.urls import is_url
 
 Kind = Literal["thumbnail", "picture"]
 
@@ -17,18 +20,20 @@ _MOST_CACHE_BYTES = 256_000_000
 _SHARE_KEPT_BY_A_TRIM = 0.8
 
 
-def version(path: str) -> str:
-    """Changes with any edit, even one that puts the modification time back."""
+def version(path: str, indexed: Callable[[str], PhotoFile | None]) -> str:
+    """Changes with any edit of a file, even one that puts the modification time back. That of a photo in a store or
+    a shard is the `indexed` one, since a page of hits would otherwise cost a request each."""
+    facts: tuple | None
     try:
         status = os.stat(path)  # noqa: PTH116
-    except OSError:
-        return "gone"
-    facts = (path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    return hashlib.blake2b(ascii(facts).encode(), digest_size=12).hexdigest()
+        facts = (path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    except OSError as error:
+        facts = indexed(path) if is_url(path) or isinstance(error, NotADirectoryError) else None
+    return hashlib.blake2b(ascii(facts).encode(), digest_size=12).hexdigest() if facts else "gone"
 
 
 def render(path: str, kind: Kind) -> bytes:
-    return small_jpeg(Path(path), *_SHORT_AND_LONG_SIDE[kind], quality=85)[0]
+    return small_jpeg(as_path(path), *_SHORT_AND_LONG_SIDE[kind], quality=85)[0]
 
 
 class PictureCache:

@@ -3,20 +3,21 @@
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
-from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
 from starlette.exceptions import HTTPException
 
 from seesay.data.photos import read_photo
+from seesay.data.sources import holds_photos
 from seesay.errors import UsageError
+from seesay.locations import as_path
 from seesay.results import Alignment, Caption, Failure, MatchResult
 from seesay.web import parameters as given
 from seesay.web.answers import Folder, Photo, PhotoHit, PhotoPage, SearchPage, Status, json_answer
 from seesay.web.gallery import Source
 from seesay.web.lanes import Lane
 from seesay.web.limits import LIMITS
-from seesay.web.pictures import Kind, render, version
+from seesay.web.pictures import Kind, render
 from seesay.web.site import Site
 
 router = APIRouter(prefix="/api", generate_unique_id_function=lambda route: route.name)
@@ -178,7 +179,9 @@ async def captions(request: Request, site: given.TheSite, photo_ids: given.Photo
     def work() -> list[Caption | Failure]:
         sources = list(map(find, photo_ids))
         # A folder may have taken a photo's place, and would stand for all that is in it.
-        files = [source.file for source in sources if isinstance(source, Source) and Path(source.file).is_file()]
+        files = [
+            source.file for source in sources if isinstance(source, Source) and not holds_photos(as_path(source.file))
+        ]
         written = dict(zip(files, site.app.caption_many(files), strict=True))
         return [
             source
@@ -217,7 +220,7 @@ async def _about(
 async def _jpeg(request: Request, site: Site, photo_id: str, kind: Kind) -> Response:
     def look_up() -> tuple[Source, str, bytes | None]:
         source = site.gallery.source(photo_id)
-        name = f"{version(source.file)}-{kind}.jpg"
+        name = f"{site.gallery.version(source)}-{kind}.jpg"
         return source, name, site.pictures.get(name)
 
     def make() -> bytes:

@@ -4,8 +4,10 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from seesay.api import Seesay
-from seesay.data.folders import require_folder
-from seesay.locations import as_path, cache_folder
+from seesay.data.patterns import is_pattern
+from seesay.data.sources import require_source
+from seesay.errors import UsageError
+from seesay.locations import as_path, cache_folder, resolved
 from seesay.web.gallery import Gallery
 from seesay.web.lanes import Lane
 from seesay.web.pictures import PictureCache
@@ -17,8 +19,9 @@ class Site:
     def __init__(self, app: Seesay, folder: Path | None) -> None:
         root = None
         if folder is not None:
-            require_folder(as_path(folder))
-            root = as_path(folder).resolve()
+            require_source(as_path(folder))
+            if is_pattern(root := resolved(as_path(folder))):
+                raise UsageError("serve takes a folder or one shard; index the pattern, and serve with no FOLDER")
         self.app = app
         self.pictures = PictureCache(cache_folder() / "pictures")
         with ExitStack() as parts:
