@@ -10,6 +10,8 @@ serving  the web server under 16 clients for a minute during indexing, and what 
 bookkeeping  rescans, filters and commits in an index of a million empty records
 large    recall, time and memory of the compressed shortlist on all real photos, and on 100,000 and a million
          synthetic ones; it needs 20 GB of temporary disk
+ray      indexing with --ray local against one process on the same cores
+driver   the most photos a second that Ray's driver can store; it needs 2 GB of temporary disk
 
 The GPU's half is `make test-gpu`.
 """

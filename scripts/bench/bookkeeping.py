@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.synthetic import PHOTOS_A_FOLDER, date_taken, photo_path
+from bench.synthetic import date_taken, empty_photos, photo_path
 from bench.timing import print_table, run_command, seconds
 from seesay import Seesay
 from seesay.data.cache import content_key
@@ -21,11 +21,7 @@ _FILES, _ROWS = 100_000, 1_000_000
 
 
 def run(data: Path, scratch: Path) -> None:
-    real, other = scratch.resolve() / "real", scratch.resolve() / "other"
-    for number in range(_FILES):
-        if not number % PHOTOS_A_FOLDER:
-            photo_path(real, number).parent.mkdir(parents=True)
-        photo_path(real, number).touch()
+    real, other = empty_photos(scratch.resolve() / "real", _FILES), scratch.resolve() / "other"
     with Seesay(index=scratch / "index", device="cpu") as app, closing(Store(app.index_folder, True)) as store:
         detector = app.model.detector
 

@@ -29,6 +29,14 @@ def photo_path(root: Path, number: int) -> Path:
     return root / f"album {number // PHOTOS_A_FOLDER:04}" / f"IMG_{number:07}.jpg"
 
 
+def empty_photos(root: Path, count: int) -> Path:
+    for number in range(count):
+        if not number % PHOTOS_A_FOLDER:
+            photo_path(root, number).parent.mkdir(parents=True)
+        photo_path(root, number).touch()
+    return root
+
+
 def photo_number(path: str) -> int:
     return int(Path(path).stem.removeprefix("IMG_"))
 
