@@ -26,7 +26,7 @@ def noted_steps(data, encoder, out):
         ("captioner", {"batch_size": 3, "labelled_phrases": False, "image": "state"}),
         ("multimodal-rnn", {"encoder": encoder, "batch_size": 2, "kind": "grid", "regions": "pooled"}),
         ("aligner", TUNED | {"batch_size": 3, "word_vectors": "random"}),
-        ("densenet-lstm", TUNED | {"batch_size": 2}),
+        ("densenet-lstm", TUNED | {"batch_size": 2, "frozen_epochs": 1}),
     ]
     steps = []
 

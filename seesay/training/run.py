@@ -75,11 +75,13 @@ def train(
 @contextmanager
 def _base_model(recipe: Recipe, model: PathLike | None, out: Path) -> Iterator[Path]:
     """The folder to take parts from. Other ranks may not see rank 0's disk, so they get a copy."""
-    continues = recipe.borrows_detector and "detector" not in recipe.trains
-    base = ranks.on_first(
-        lambda: as_path(model) if model else out if continues and load_part(out, "detector") else None
-    )
-    if not base or ranks.count() == 1:
+
+    def choose() -> Path | None:
+        goes_on = recipe.borrows_detector and "detector" not in recipe.trains and load_part(out, "detector")
+        base = as_path(model) if model else out if goes_on else SHIPPED_MODEL
+        return None if base == SHIPPED_MODEL else base
+
+    if not (base := ranks.on_first(choose)) or ranks.count() == 1:
         yield base or SHIPPED_MODEL
         return
     parts = ranks.on_first(lambda: [load_part(base, name) for name in PART_NAMES])
