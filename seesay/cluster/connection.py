@@ -5,7 +5,7 @@ import os
 import re
 import socket
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from importlib.util import find_spec
 from typing import Any
 from unittest import mock
@@ -17,6 +17,7 @@ LOCAL = "local"
 _SECONDS_TO_ANSWER = 10
 _HTTP2_GREETING, _HTTP2_SETTINGS = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"\4"
 _OBJECT_STORE_BYTES = 1 << 30
+_NO_STATISTICS = {"RAY_USAGE_STATS_ENABLED": "0"}
 
 
 def require_cluster(address: str) -> None:
@@ -44,25 +45,25 @@ def connected(address: str) -> Iterator[None]:
     """A program that has already called `ray.init` keeps its connection."""
     import ray
 
-    if ray.is_initialized():
+    # Ray Data gathers statistics of its own, and reads this switch at each run.
+    with mock.patch.dict(os.environ, _NO_STATISTICS), ExitStack() as joined:
+        if not ray.is_initialized():
+            joined.callback(ray.shutdown)
+            _join(address)
         yield
-        return
+
+
+def _join(address: str) -> None:
+    import ray
+
     options: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
+    if address == LOCAL:
+        options |= {"include_dashboard": False, "object_store_memory": _OBJECT_STORE_BYTES}
     try:
-        with ExitStack() as starting:
-            if "RAY_BACKEND_LOG_LEVEL" not in os.environ:  # Ray Data sets off a needless error in Ray's core.
-                starting.enter_context(mock.patch.dict(os.environ, RAY_BACKEND_LOG_LEVEL="fatal"))
-            if address == LOCAL:
-                starting.enter_context(private_nodes())
-                options |= {"include_dashboard": False, "object_store_memory": _OBJECT_STORE_BYTES}
+        with private_nodes() if address == LOCAL else nullcontext():
             ray.init(address, **options)
     except Exception as error:  # Ray raises built-in errors of many types.
-        ray.shutdown()
         raise SeesayError(f"cannot use Ray at {address}: {' '.join(str(error).split())}") from error
-    try:
-        yield
-    finally:
-        ray.shutdown()
 
 
 @contextmanager
@@ -70,8 +71,12 @@ def private_nodes() -> Iterator[None]:
     """Nodes that start in this block listen on loopback only, and send nothing anywhere."""
     from ray._private import node, ray_constants
 
-    # The switch for Windows and macOS is the only one by which Ray takes loopback for its own address.
-    switches = {"RAY_USAGE_STATS_ENABLED": "0", ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0"}
+    switches = _NO_STATISTICS | {
+        # The switch for Windows and macOS is the only one by which Ray takes loopback for its own address.
+        ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",
+        # At Ray's default of 15, workers starve on a busy machine.
+        "RAY_worker_niceness": "0",
+    }
     with (
         mock.patch.dict(os.environ, switches),
         mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),

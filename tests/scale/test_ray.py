@@ -60,7 +60,7 @@ def ray_settings(s3_server, toy_model):
             "RAY_TMPDIR": scratch,
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": "test",  # Or Ray would write one into the home folder.
-            "RAY_USAGE_STATS_ENABLED": 0,
+            "RAY_PROMETHEUS_HOST": f"http://127.0.0.1:{s3_server.port}",  # Where Ray Data's statistics would ask.
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": 0,
             "RAY_health_check_failure_threshold": 100,
             "RAY_raylet_start_wait_time_s": PATIENCE,
@@ -163,11 +163,12 @@ def test_a_local_cluster_keeps_to_loopback_prints_nothing_and_ends(app, ray_sett
         family, addresses = process.children(recursive=True), set()
         for member in (process, *family):
             with suppress(psutil.NoSuchProcess):
-                assert not any(part.endswith("dashboard.py") for part in member.cmdline())
+                assert not any(part.endswith("dashboard.py") or "UsageCollection" in part for part in member.cmdline())
                 sockets = member.net_connections()
                 addresses |= {(member.name(), end.ip) for each in sockets for end in (each.laddr, each.raddr) if end}
         gate.set()
         assert json.loads(process.communicate(timeout=PATIENCE)[0])["added"] == 1
+    assert all(each.url.startswith(bucket.url) for each in s3.requests)
     assert "raylet" in dict(addresses)
     assert [each for each in addresses if not ipaddress.ip_address(each[1].removeprefix("::ffff:")).is_loopback] == []
     wait_until(lambda: not any(map(is_running, family)))
