@@ -71,7 +71,7 @@ class Bucket:
         client.create_bucket(Bucket=self._name)
 
     def put(self, key, content):
-        self._client.put_object(Bucket=self._name, Key=key, Body=content)
+        self._client.put_object(Bucket=self._name, Key=key, Body=content, ACL="public-read")
         return f"{self.url}/{key}"
 
     def delete(self, key):

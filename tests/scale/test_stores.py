@@ -81,6 +81,15 @@ def test_a_remote_shard_is_downloaded_once_and_then_read_by_offset(app, s3, buck
     assert last + 1 - first == len(scene(3))
 
 
+def test_shards_on_a_web_server_are_read_too(app, s3, bucket):
+    for number in range(2):
+        bucket.put(f"{number}.tar", shard(numbered([number])))
+    site = bucket.url.replace("s3:/", f"http://127.0.0.1:{s3.port}")
+    assert counts(app.index(f"{site}/{{0..2}}.tar")) == (2, 0, 0, 0, 1)
+    assert counts(app.index(f"{site}/{{0..1}}.tar")) == (0, 2, 0, 0, 0)
+    assert app.caption(f"{site}/1.tar/0001.jpg", box=[0, 0, 40, 40]).regions
+
+
 def test_every_command_finds_its_way_back_to_a_photo(cli, bucket, tmp_path):
     urls = [bucket.put("a.jpg", scene(1)), bucket.put("b-000.tar", shard({"x/b.jpg": scene(2)})) + "/x/b.jpg"]
     drawn, report = tmp_path / "drawn", tmp_path / "report.html"
