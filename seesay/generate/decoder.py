@@ -5,6 +5,7 @@ that token (`first-step`) or to every word (`every-step`), as `both` state and e
 `attention` over all the regions.
 """
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -17,7 +18,11 @@ from seesay.runtime.attention import attend
 from seesay.runtime.dropout import Dropout
 
 _HEADS = 8
-_CELLS = {"lstm": nn.LSTM, "gru": nn.GRU, "rnn": partial(nn.RNN, nonlinearity="relu")}
+_CELLS: dict[str, Callable[..., nn.RNNBase]] = {
+    "lstm": nn.LSTM,
+    "gru": nn.GRU,
+    "rnn": partial(nn.RNN, nonlinearity="relu"),
+}
 
 State = Tensor
 """(1 or 2, texts, width): the hidden state, and an LSTM's cell."""
@@ -66,7 +71,10 @@ class Decoder(nn.Module):
             self.to_state = nn.Linear(focus_width, self._states * width)
         self.word_vectors = nn.Parameter(torch.randn(words, word_width) / word_width**0.5)
         self.word_bias = nn.Parameter(torch.zeros(words))
-        self.rnn = _CELLS[cell](word_width, width, batch_first=True)
+        self.rnn: nn.RNNBase = _CELLS[cell](word_width, width, batch_first=True)
+        if cell != "rnn" and image in ("state", "first-input", "first-step"):
+            # The photo is shown once, so the gate that keeps the state (the second of both cells') starts open.
+            nn.init.constant_(self.rnn.get_parameter("bias_hh_l0")[width : 2 * width], 2.0)
         self.to_input: nn.Module = nn.Linear(width, word_width) if self.attends else nn.Identity()
         if self.attends:
             self.to_memory = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * width))
