@@ -199,13 +199,14 @@ def _train(arguments: Namespace, output: Output) -> None:
 
 
 def _list_recipes(arguments: Namespace, output: Output) -> None:
-    from seesay.training.choices import changed, listed
+    from seesay.training.choices import listed
+    from seesay.training.conflicts import settings_for
     from seesay.training.recipes import RECIPES, find_recipe
 
     if not arguments.recipe:
         return output.show({name: recipe.summary for name, recipe in RECIPES.items()})
     recipe = find_recipe(arguments.recipe)
-    output.show(listed(changed(recipe.settings, recipe.stages, dict(arguments.set)), recipe.stages))
+    output.show(listed(settings_for(recipe, dict(arguments.set)), recipe.stages))
 
 
 def _eval(arguments: Namespace, output: Output) -> None:

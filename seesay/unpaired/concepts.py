@@ -10,14 +10,13 @@ import torch
 from seesay.data.dataset import Example
 from seesay.data.lines import read_lines
 from seesay.data.words import split_words
-from seesay.detectors.cached import cached_regions
+from seesay.detectors.cached import stored_regions
 from seesay.detectors.classes import class_confidences, class_names
 from seesay.detectors.detector import Detector
 from seesay.detectors.regions import to_code_space
 from seesay.detectors.settings import DetectorSettings
 from seesay.encoder.cached import sentence_vectors
 from seesay.errors import SeesayError
-from seesay.runtime.batches import in_slices
 from seesay.unpaired.settings import ConceptSettings
 
 LABELLED_DETECTORS = ("detr", "torchvision", "detectron2")
@@ -93,17 +92,18 @@ def photo_concepts(
         every, found = class_confidences(replace(detecting, kind=settings.concepts), paths, detector.encoder.device)
         confidences = found[:, [every.index(name) for name in names]]
     else:
-        confidences = _by_encoder(names, cached_regions(detector, examples)["codes"], detector)
+        confidences = _by_encoder(names, examples, detector)
     ranks = (-confidences).argsort(1).argsort(1)
     return confidences * (
         (ranks == 0) | ((ranks < settings.most_concepts) & (confidences >= settings.least_confidence))
     )
 
 
-def _by_encoder(names: Sequence[str], codes: np.ndarray, detector: Detector) -> np.ndarray:
+def _by_encoder(names: Sequence[str], examples: Sequence[Example], detector: Detector) -> np.ndarray:
     """Each region shares its probability among the names. The whole photo counts as much as the best box."""
     vectors = to_code_space(sentence_vectors(detector.encoder, [f"a photo of {name}" for name in names]))
-    shares = (torch.from_numpy(_SHARPNESS * some @ vectors.T).float().softmax(-1) for some in in_slices(codes, 64))
+    batches = stored_regions(detector, examples).in_batches(64)
+    shares = (torch.from_numpy(photos["codes"] @ vectors.T).mul(_SHARPNESS).softmax(-1) for photos in batches)
     return torch.cat([(own[:, 0] + own[:, 1:].amax(1)) / 2 for own in shares]).numpy()
 
 
