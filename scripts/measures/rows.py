@@ -19,19 +19,37 @@ class Row(NamedTuple):
     tasks: tuple[str, ...] = ("captions",)
 
 
+def _english(recipe: str, encoder: str, epochs: int, base: str = "", **settings: object) -> Row:
+    return Row(recipe, {"encoder": encoder, "captioner.epochs": epochs, "dev_photos": 300, **settings}, base=base)
+
+
 def _chinese(**settings: object) -> Row:
     return Row("resnet-lstm-zh", {"epochs": 4, "dev_photos": 300, **settings}, _CHINESE)
 
 
 def _unsupervised(**settings: object) -> Row:
     small = {"captioner.width": 256, "word_width": 256, "writer.epochs": 1, "writer.learning_rate": 0.004}
-    return Row("unsupervised", small | settings, "coco/train", _UNPAIRED, scored_on="coco")
+    short = {"captioner.epochs": 6, "discriminator.epochs": 2, "joint.epochs": 3}
+    return Row("unsupervised", small | short | settings, "coco/train", _UNPAIRED, scored_on="coco")
+
+
+def _strict(*left_out: str, **settings: object) -> Row:
+    return _unsupervised(encoder=_RESNET_50, detr_side=256, **dict.fromkeys(left_out, 0), **settings)
 
 
 ROWS = {
+    "multimodal-rnn": _english("multimodal-rnn", _RESNET_50, 4, base="align-paper"),
+    "show-and-tell": _english("show-and-tell", "timm/inception_v3.tv_in1k,side=224", 4),
+    "densenet-lstm": _english("densenet-lstm", "timm/densenet121.tv_in1k,side=128", 1, batch_size=16),
     "zh-resnet50": _chinese(),
     "zh-resnet50-rmsprop": _chinese(optimiser="rmsprop"),
-    "zh-resnet50-sgd": _chinese(optimiser="sgd", learning_rate=0.3),
+    "zh-resnet50-sgd": _chinese(optimiser="sgd", learning_rate=0.5),
     "zh-resnet18": _chinese(encoder=_RESNET_18),
     "zh-siglip": _chinese(encoder=DEFAULT_ENCODER),
+    "strict-start": _strict("joint.epochs"),
+    "strict-adversarial": _strict("concept", "image_reconstruction", "sentence_reconstruction"),
+    "strict-concept": _strict("image_reconstruction", "sentence_reconstruction"),
+    "strict-image": _strict("sentence_reconstruction"),
+    "strict": _strict(),
+    "text-only": Row("text-only", {}, "", _UNPAIRED, scored_on="coco"),
 }

@@ -8,7 +8,6 @@ from seesay.encoder.base import Encoder
 from seesay.errors import UsageError
 from seesay.training.choices import Settings, changed
 from seesay.training.recipes import Recipe
-from seesay.unpaired.concepts import LABELLED_DETECTORS
 
 
 def settings_for(recipe: Recipe, changes: Mapping[str, object]) -> Settings:
@@ -33,7 +32,7 @@ def check_settings(recipe: Recipe, settings: Settings) -> None:
 
 
 def check_encoder(recipe: Recipe, settings: Settings, encoder: Encoder) -> None:
-    if not encoder.reads_text and ("text" in recipe.stages or settings.concepts.concepts not in LABELLED_DETECTORS):
+    if not encoder.reads_text and ("text" in recipe.stages or settings.concepts.are_listed):
         needy = "text-only" if "text" in recipe.stages else "a list of concepts"
         raise UsageError(f"{needy} needs an encoder that reads text, as SigLIP 2 does; {encoder.name} does not")
     if _tunes(settings) and encoder.reads_text:

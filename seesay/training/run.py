@@ -25,7 +25,6 @@ from seesay.training.inputs import read_job
 from seesay.training.job import Job
 from seesay.training.launch import joined, launched_rank, own_device
 from seesay.training.recipes import Recipe, find_recipe
-from seesay.unpaired.concepts import LABELLED_DETECTORS
 from seesay.unpaired.text_only import train_text_only
 from seesay.unpaired.unsupervised import train_unsupervised
 
@@ -92,7 +91,7 @@ def _base_model(recipe: Recipe, model: PathLike | None, out: Path) -> Iterator[P
 
 
 def _named_encoder(settings: Settings, by_user: bool, device: str) -> Encoder:
-    by_word_list = not by_user and settings.concepts.concepts not in LABELLED_DETECTORS
+    by_word_list = not by_user and settings.concepts.are_listed
     name = DEFAULT_ENCODER if by_word_list or not settings.encoder else settings.encoder
     return load_encoder(str(Path(name).resolve()) if Path(name).is_dir() else name, device)
 

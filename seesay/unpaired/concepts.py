@@ -19,7 +19,6 @@ from seesay.encoder.cached import sentence_vectors
 from seesay.errors import SeesayError
 from seesay.unpaired.settings import ConceptSettings
 
-LABELLED_DETECTORS = ("detr", "torchvision", "detectron2")
 MOST_CONCEPTS = 20_000
 _SHARPNESS = 100.0
 _OTHER_NAMES = {
@@ -67,7 +66,7 @@ class Lexicon:
 
 
 def concept_names(settings: ConceptSettings, detecting: DetectorSettings) -> list[str]:
-    if settings.concepts in LABELLED_DETECTORS:
+    if not settings.are_listed:
         return class_names(replace(detecting, kind=settings.concepts))
     lines = [text for _, text in read_lines(Path(settings.concepts).expanduser())]
     # "id,name" is how Open Images lists its classes.
@@ -87,7 +86,7 @@ def photo_concepts(
     detecting: DetectorSettings,
 ) -> np.ndarray:
     """(photos, names): the confidence in each of a photo's few concepts, and 0 for the rest."""
-    if settings.concepts in LABELLED_DETECTORS:
+    if not settings.are_listed:
         paths = [example.path for example in examples]
         every, found = class_confidences(replace(detecting, kind=settings.concepts), paths, detector.encoder.device)
         confidences = found[:, [every.index(name) for name in names]]

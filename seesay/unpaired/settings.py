@@ -13,6 +13,10 @@ class ConceptSettings:
     """A photo's best concept counts even below this."""
     most_concepts: int = 3
 
+    @property
+    def are_listed(self) -> bool:
+        return self.concepts not in ("detr", "torchvision", "detectron2")
+
 
 @dataclass(frozen=True)
 class WriterSettings(LoopSettings):
