@@ -84,7 +84,9 @@ class Seesay:
         require_source(root := as_path(folder))
         cluster = None if ray is None else self._cluster(ray)
         detector, store = self.model.detector, self._open_store(create=True)
-        report = update_index(store, detector, resolved(root), progress, stop, cluster and cluster.indexer(store))
+        report = update_index(
+            store, detector, resolved(root), progress, stop, cluster.indexer(store) if cluster else None
+        )
         if not (stop and stop.is_set()):
             self._open_library().prepare(lambda: self.model.aligner, stop)
         return report

@@ -67,7 +67,7 @@ class _Update:
             self._skip(path, f"{path}: {reason}")
         pending = [file for file in self._listing.photos if not self._is_current(file)]
         self._done = report.unchanged = self._total - len(pending)
-        self._remove_vanished(self._known.keys() - self._hand_to_new_shards())
+        self._remove_vanished(self._hand_to_new_shards())
         progress(self._done, self._total)
         if self._done and pending:
             log.info("%d of %d photos are already indexed; going on with the rest.", self._done, self._total)
@@ -102,7 +102,7 @@ class _Update:
                 handed.add(path)
         return handed
 
-    def _remove_vanished(self, expected: set[str]) -> None:
+    def _remove_vanished(self, in_new_shards: set[str]) -> None:
         store, top = self._store, fixed_part(self._folder)
         present = {file.path for file in (*self._listing.photos, *self._listing.archives)}
         occupied = set() if is_url(top) else _folders_above(present, top)
@@ -112,7 +112,7 @@ class _Update:
             former_mounts = [path for path in store.folders("mounts") if Path(path).is_relative_to(top)]
         unmounted = {path for path in former_mounts if not os.path.ismount(path)}
         unplugged = sorted(unmounted - occupied) if present else [str(self._folder)]
-        missing = expected - present
+        missing = self._known.keys() - present - in_new_shards
         for drive in unplugged:
             if any(path.startswith(as_prefix(drive)) for path in missing):
                 log.warning(
