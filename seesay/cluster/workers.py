@@ -16,6 +16,7 @@ from seesay.errors import SeesayError, UsageError
 from seesay.locations import cache_folder
 from seesay.model import Model
 from seesay.parts import PART_NAMES, Part
+from seesay.runtime.device import share_the_machine
 from seesay.runtime.network import fingerprint
 
 log = logging.getLogger(__name__)
@@ -103,9 +104,10 @@ class _Briefing(NamedTuple):
 
 
 class ModelWorker:
-    def __init__(self, briefing: Any) -> None:
+    def __init__(self, briefing: Any, cores: int) -> None:
         import ray
 
+        share_the_machine(cores)
         self._briefing: _Briefing = ray.get(briefing)
 
     def __call__(self, block: Any) -> Iterator[Any]:
@@ -148,7 +150,7 @@ def _mapped(wave: list[bytes], briefing: Any, pool: Pool, in_order: bool) -> Ite
         batch_size=None,
         batch_format="pyarrow",
         compute=ray.data.ActorPoolStrategy(size=pool.workers),
-        fn_constructor_args=[briefing],
+        fn_constructor_args=[briefing, pool.cores],
         num_cpus=pool.cores,
         num_gpus=int(pool.has_gpus),
     )

@@ -10,6 +10,8 @@ from seesay.errors import SeesayError, UsageError
 PLAIN_CPU = "cpu-float32"
 """The modules as written, with no quantising: what the fast paths are measured against."""
 
+_most_cores = 0
+
 
 def choose_device(requested: str | None = None) -> str:
     """`cpu`, `cuda`, `cuda:N` or PLAIN_CPU. With no request, CUDA where it works."""
@@ -30,7 +32,14 @@ def torch_device(device: str) -> str:
 
 
 def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, _most_cores or cores)
+
+
+def share_the_machine(cores: int) -> None:
+    """For a process that has only this many of the machine's cores to itself."""
+    global _most_cores
+    _most_cores = cores
 
 
 def _gpu_count() -> int:

@@ -67,7 +67,9 @@ def _failing_together(rank: int) -> Iterator[None]:
     except BaseException as error:
         if not _is_lost_contact(error):
             with suppress(RuntimeError):
-                store.set(_FAILURE, f"rank {rank} stopped: {str(error) or repr(error)}".encode(errors="replace"))
+                store.set(
+                    _FAILURE, f"rank {rank} stopped: {str(error) or repr(error)}".encode(errors="replace").decode()
+                )
             raise
         cause = f"rank {rank} lost contact with another; run the command again to go on"
         with suppress(RuntimeError):

@@ -117,6 +117,7 @@ def _train_on(
         detector, aligner = train_aligner(job, detector, settings.aligner, settings.adapter)
     captioner = None
     if captions:
-        detector, captioner = train_captioner(job, detector, aligner and Aligner(aligner, detector.encoder), captioning)
+        opened = Aligner(aligner, detector.encoder) if aligner else None
+        detector, captioner = train_captioner(job, detector, opened, captioning)
     aligner = aligner if aligner and aligner.reads == detector.fingerprint else None
     return [part for part in (detector.part, aligner, captioner) if part], kept

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import torch
@@ -15,6 +16,7 @@ from seesay.detectors.live import LiveRegions
 from seesay.detectors.regions import Regions
 from seesay.detectors.tensors import RegionStream
 from seesay.detectors.tuned import with_tuned_encoder
+from seesay.encoder.cnn import CnnEncoder
 from seesay.runtime.device import torch_device
 from seesay.training.job import Job
 from seesay.training.loop import Task
@@ -67,7 +69,7 @@ class Sight:
 
     def _thaw(self) -> nn.Module:
         torch.manual_seed(self._settings.seed)
-        self._encoder = self.detector.encoder.trainable().to(self.device).eval()
+        self._encoder = cast(CnnEncoder, self.detector.encoder).trainable().to(self.device).eval()
         return self._encoder
 
     @cached_property
