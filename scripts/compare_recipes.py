@@ -9,17 +9,21 @@ import logging
 import time
 from pathlib import Path
 
-from measures.rows import ROWS, Row
+from measures.rows import ROWS, Row, common_nouns
 
 import seesay
+from seesay.data.lines import read_corpus
 
 
 def run(row: Row, data: Path, out: Path, name: str, split: str) -> dict:
     record = out / f"{name}.json"
     figures = json.loads(record.read_bytes()) if record.exists() else {}
     if "trained" not in figures:
+        if "concepts" in row.settings:
+            out.mkdir(parents=True, exist_ok=True)
+            (out / "nouns.txt").write_text("\n".join(common_nouns(read_corpus(data / row.corpus))))
         started = time.process_time()
-        settings = {key: str(value).format(data=data, out=out) for key, value in row.settings.items()}
+        settings = {key: str(value).format(out=out) for key, value in row.settings.items()}
         inputs, corpus = ([data / path] if path else [] for path in (row.data, row.corpus))
         figures["trained"] = seesay.train(row.recipe, inputs, out / name, corpus, settings, row.base and out / row.base)
         figures["cpu_minutes"] = (time.process_time() - started) / 60

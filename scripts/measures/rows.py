@@ -1,11 +1,14 @@
 """The runs behind the tables of recipes, with the settings that two cores call for."""
 
+from collections import Counter
 from typing import NamedTuple
 
+from seesay.data.words import ARTICLES, LINKING_WORDS, split_words
 from seesay.encoder.base import DEFAULT_ENCODER
 
 _RESNET_50, _RESNET_18 = "timm/resnet50.a1_in1k", "timm/resnet18.a1_in1k"
 _CHINESE, _UNPAIRED = "flickr8k/flickr8kzhc.caption.txt", "text/coco_unpaired.tsv.xz"
+_NOUNS = 300
 
 
 class Row(NamedTuple):
@@ -17,6 +20,14 @@ class Row(NamedTuple):
     """An earlier row, whose model this one builds on."""
     scored_on: str = ""
     tasks: tuple[str, ...] = ("captions",)
+
+
+def common_nouns(corpus: list[str]) -> list[str]:
+    """The words most often found between an article and a linking word or the sentence's end."""
+    sentences = [[*split_words(sentence), "and"] for sentence in corpus]
+    triples = (triple for words in sentences for triple in zip(words, words[1:], words[2:], strict=False))
+    counts = Counter(word for before, word, after in triples if before in ARTICLES and after in LINKING_WORDS - {"of"})
+    return [word for word, _ in counts.most_common(_NOUNS)]
 
 
 def _english(recipe: str, encoder: str, epochs: int, base: str = "", **settings: object) -> Row:
@@ -51,5 +62,6 @@ ROWS = {
     "strict-concept": _strict("image_reconstruction", "sentence_reconstruction"),
     "strict-image": _strict("sentence_reconstruction"),
     "strict": _strict(),
+    "siglip-concepts": _unsupervised(concepts="{out}/nouns.txt"),
     "text-only": Row("text-only", {}, "", _UNPAIRED, scored_on="coco"),
 }

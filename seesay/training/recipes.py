@@ -70,7 +70,15 @@ _FENG = Settings(
     joint=JointSettings(batch_size=64, optimiser="adam", learning_rate=1e-4),
 )
 _TEXT_ONLY = replace(
-    _PLAIN, image="both", width=384, word_width=256, batch_size=64, optimiser="adamw", smoothing=0.1, min_count=3
+    _PLAIN,
+    image="both",
+    width=256,
+    word_width=256,
+    batch_size=64,
+    optimiser="adamw",
+    learning_rate=4e-3,
+    smoothing=0.1,
+    min_count=3,
 )
 
 RECIPES = {

@@ -20,7 +20,7 @@ from seesay.errors import SeesayError
 from seesay.unpaired.settings import ConceptSettings
 
 MOST_CONCEPTS = 20_000
-_SHARPNESS = 100.0
+_SHARPNESS, _SOFTENING = 100.0, 0.3
 _OTHER_NAMES = {
     "person": "man men woman women people boy girl child children kid guy lady player",
     "airplane": "plane jet",
@@ -99,11 +99,15 @@ def photo_concepts(
 
 
 def _by_encoder(names: Sequence[str], examples: Sequence[Example], detector: Detector) -> np.ndarray:
-    """Each region shares its probability among the names. The whole photo counts as much as the best box."""
+    """Each region shares its probability among the names, and the whole photo counts as much as the best box.
+
+    Like names split their share, so a confidence is measured against the photo's best, and on a gentler scale.
+    """
     vectors = to_code_space(sentence_vectors(detector.encoder, [f"a photo of {name}" for name in names]))
     batches = stored_regions(detector, examples).in_batches(64)
     shares = (torch.from_numpy(photos["codes"] @ vectors.T).mul(_SHARPNESS).softmax(-1) for photos in batches)
-    return torch.cat([(own[:, 0] + own[:, 1:].amax(1)) / 2 for own in shares]).numpy()
+    found = torch.cat([own[:, 0] + own[:, 1:].amax(1) for own in shares])
+    return (found / found.amax(1, keepdim=True)).pow(_SOFTENING).numpy()
 
 
 def _name_in(line: str) -> str:

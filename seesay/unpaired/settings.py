@@ -37,7 +37,7 @@ class JointSettings(LoopSettings):
 
 @dataclass(frozen=True)
 class TextSettings:
-    most_sentences: int = 16_000
+    most_sentences: int = 10_000
     """A seeded choice of the corpus is encoded, trained on and kept in the model."""
     noise: float = from_zero(1.0)
     """Its length, against a sentence vector's."""
