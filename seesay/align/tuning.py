@@ -68,7 +68,9 @@ def tuned(part: Part, detector: Detector, datasets: Sequence[Dataset]) -> Part:
         betas = [spread * multiple for multiple in _BETAS_IN_SPREADS]
     if grounded := [e for split in splits for e in split if any(s.phrases for s in e.grounded)]:
         outcomes = ground(aligner, grounded, cached_regions(detector, grounded), betas)
-        merits = [outcome.correct.mean() + outcome.in_one_piece.mean() / 4 for outcome in outcomes]
+        # With no box loss, accuracy barely depends on beta, and a reward for whole phrases picks whole sentences.
+        for_wholeness = 0.0 if aligner.is_paper else 0.25
+        merits = [outcome.correct.mean() + for_wholeness * outcome.in_one_piece.mean() for outcome in outcomes]
         chosen["beta"] = betas[int(np.argmax(merits))]
     return replace(part, config=part.config | chosen)
 
