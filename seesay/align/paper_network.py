@@ -16,6 +16,7 @@ from seesay.align.packing import Packing
 from seesay.runtime.recurrent import run_bidirectional
 
 _REGION_LENGTH = 2.0
+_WORDS_A_SENTENCE = 10
 
 
 class PaperNetwork(AlignerNetwork):
@@ -54,9 +55,11 @@ class PaperNetwork(AlignerNetwork):
         units = 2 * self.linear_width
         pass_inputs_through(self.rnn)
         self.project.weight.zero_()
+        # A summary starts as long as a sum of words would be. Shorter, its first steps undo the start.
+        gain = 1 if self.summary == "none" else _WORDS_A_SENTENCE
         starts = (
             (self.embed_word, torch.cat([words, -words]) * units**-0.5),
-            (self.from_context, torch.eye(units, self.rnn.hidden_size) / 2),
+            (self.from_context, torch.eye(units, self.rnn.hidden_size) * gain / 2),
             (self.project, torch.cat([regions, -regions]) * _REGION_LENGTH * self.linear_width**-0.5),
         )
         for layer, weight in starts:
