@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 from seesay.data.words import ARTICLES, LINKING_WORDS, split_words
 from seesay.encoder.base import DEFAULT_ENCODER
+from seesay.locations import SHIPPED_MODEL
 
 _RESNET_50, _RESNET_18 = "timm/resnet50.a1_in1k", "timm/resnet18.a1_in1k"
 _CHINESE, _UNPAIRED = "flickr8k/flickr8kzhc.caption.txt", "text/coco_unpaired.tsv.xz"
 _NOUNS = 300
+_CHANGES = {"unit_regions": True, "loss": "softmax", "optimiser": "adam", "learning_rate": 0.001}
 
 
 class Row(NamedTuple):
@@ -17,7 +19,7 @@ class Row(NamedTuple):
     data: str = "flickr8k"
     corpus: str = ""
     base: str = ""
-    """An earlier row, whose model this one builds on."""
+    """An earlier row, whose model this one builds on, or a model's absolute path."""
     scored_on: str = ""
     tasks: tuple[str, ...] = ("captions",)
 
@@ -28,6 +30,10 @@ def common_nouns(corpus: list[str]) -> list[str]:
     triples = (triple for words in sentences for triple in zip(words, words[1:], words[2:], strict=False))
     counts = Counter(word for before, word, after in triples if before in ARTICLES and after in LINKING_WORDS - {"of"})
     return [word for word, _ in counts.most_common(_NOUNS)]
+
+
+def _aligner(**settings: object) -> Row:
+    return Row("align-paper", settings, base="resnet-head", tasks=("retrieval",))
 
 
 def _english(recipe: str, encoder: str, epochs: int, base: str = "", **settings: object) -> Row:
@@ -49,6 +55,11 @@ def _strict(*left_out: str, **settings: object) -> Row:
 
 
 ROWS = {
+    "resnet-head": Row("detector", {"encoder": _RESNET_50, "epochs": 4}, tasks=()),
+    "align-paper": _aligner(),
+    "align-changed": _aligner(epochs=10, sentences_a_photo=2, alike_photos=24, **_CHANGES),
+    "align-mean": _aligner(epochs=6, summary="mean", **_CHANGES),
+    "align-siglip": _aligner()._replace(base=str(SHIPPED_MODEL)),
     "multimodal-rnn": _english("multimodal-rnn", _RESNET_50, 4, base="align-paper"),
     "show-and-tell": _english("show-and-tell", "timm/inception_v3.tv_in1k,side=224", 4),
     "densenet-lstm": _english("densenet-lstm", "timm/densenet121.tv_in1k,side=128", 1, batch_size=16),

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from seesay.align.snippets import cut_into_spans
 from seesay.data.dataset import Example, GroundedSentence
 from seesay.detectors.regions import BOXES, Regions
 from seesay.evaluation.outcome import Outcome, worst_and_best
@@ -40,7 +39,7 @@ def measure_grounding(model: Model, examples: Sequence[Example], photos: Regions
 
     def marks(row: int, sentence: GroundedSentence, right: np.ndarray) -> Iterator[Mark]:
         ((_, query, logits),) = sentence_logits(aligner, [[sentence.text]], photos[row : row + 1])
-        (spans,) = cut_into_spans(query.text, query.words, logits, aligner.beta)
+        (spans,) = aligner.spans(query, logits)
         for phrase, is_right in zip(sentence.phrases, right, strict=True):
             region = next(span.region for span in spans if span.end >= phrase.end)
             text = f"{'right' if is_right else 'wrong'}: {sentence.text[phrase.start : phrase.end]}"

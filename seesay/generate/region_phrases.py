@@ -8,7 +8,6 @@ import torch
 
 from seesay.align.aligner import Aligner
 from seesay.align.grounding import sentence_logits
-from seesay.align.snippets import cut_into_spans
 from seesay.data.dataset import Box, Example
 from seesay.data.words import ARTICLES, AUXILIARIES, LINKING_WORDS, split_words
 from seesay.detectors.boxes import iou
@@ -31,7 +30,7 @@ def region_phrases(aligner: Aligner, examples: Sequence[Example], photos: Region
     pairs = [labelled_phrases(example, boxes) for example, boxes in zip(examples, photos["boxes"], strict=True)]
     captions = [() if example.grounded else example.captions[:_CAPTIONS_ALIGNED] for example in examples]
     for row, query, logits in sentence_logits(aligner, captions, photos, use_encoder=False):
-        (spans,) = cut_into_spans(query.text, query.words, logits, aligner.beta)
+        (spans,) = aligner.spans(query, logits)
         # A region's later snippets are about what it does ("is running"), and name nothing.
         first_spans = {span.region: span for span in reversed(spans)}
         for span in first_spans.values():
