@@ -79,6 +79,7 @@ _TEXT_ONLY = replace(
     learning_rate=4e-3,
     smoothing=0.1,
     min_count=3,
+    beam=5,
 )
 
 RECIPES = {

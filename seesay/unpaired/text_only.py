@@ -1,7 +1,7 @@
 """A captioner from sentences alone: the decoder learns to rebuild each from the encoder's noised vector of it."""
 
 import random
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import torch
@@ -44,5 +44,5 @@ def train_text_only(job: Job, detector: Detector, settings: Settings) -> Part:
     numbered = [vocabulary.number(sentence) for sentence in sentences]
     task = writing_task("captioner", decoder, numbered, noised, shape.batch_size, shape.smoothing)
     job.fit(task, shape, fingerprint(encoder.fingerprint, asdict(text)))
-    captioner = Captioner(decoder, view, vocabulary.words, first_decoding(shape))
+    captioner = Captioner(decoder, view, vocabulary.words, replace(first_decoding(shape), length_power=1.0))
     return captioner.as_part(detector.fingerprint, job.provenance(shape) | {"text": asdict(text)})
