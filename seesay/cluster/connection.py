@@ -26,7 +26,7 @@ def require_cluster(address: str) -> None:
     if address not in (LOCAL, "auto") and not (parts and int(parts[2]) < 2**16):
         raise UsageError("Ray's address is HOST:PORT of the head node, auto or local; run seesay on one of its nodes")
     if not all(map(find_spec, ("ray", "pyarrow", "pandas"))):
-        raise SeesayError('--ray needs Ray Data: pip install "seesay[ray]"')
+        raise SeesayError('--ray needs Ray Data: pip install "ray[data]"')
     if not parts:
         return
     try:

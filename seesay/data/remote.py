@@ -114,7 +114,7 @@ def _connect(store: str) -> Any:
     try:
         return url_to_fs(store, use_listings_cache=False)[0]
     except ImportError as error:
-        need = 'pip install "seesay[s3]"' if store.startswith("s3") else _summary(error)
+        need = "pip install s3fs" if store.startswith("s3") else _summary(error)
         raise StoreError(f"reading {store} needs another package: {need}") from error
 
 

@@ -14,7 +14,7 @@ MARK = {b"written_by": b"seesay"}
 
 def require_pyarrow() -> None:
     if not find_spec("pyarrow"):
-        raise SeesayError('Parquet needs pyarrow: pip install "seesay[parquet]"')
+        raise SeesayError("Parquet needs another package: pip install pyarrow")
 
 
 def is_ours(stream: BinaryIO) -> bool:

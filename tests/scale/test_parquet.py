@@ -62,7 +62,7 @@ def test_an_export_that_cannot_be_made_leaves_every_file_as_it_was(cli, photos, 
         assert message in cli("export", "--parquet", *arguments).errors[0]
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     for command in (["export"], ["caption", photos]):
-        assert "seesay[parquet]" in cli(*command, "--parquet", ours).errors[0]
+        assert "pip install pyarrow" in cli(*command, "--parquet", ours).errors[0]
     assert {file: file.read_bytes() for file in tmp_path.glob("*.parquet")} == before
 
 

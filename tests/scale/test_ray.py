@@ -228,4 +228,4 @@ def test_a_wrong_address_or_a_missing_extra_gets_one_clear_line(cli, photos, s3,
                 result = cli(command, photos, "--ray", address)
                 assert (result.status, message in result.errors[-1]) == (status, True)
     monkeypatch.setitem(sys.modules, "ray", None)
-    assert cli("index", photos, "--ray", "local").errors == ['seesay: --ray needs Ray Data: pip install "seesay[ray]"']
+    assert cli("index", photos, "--ray", "local").errors == ['seesay: --ray needs Ray Data: pip install "ray[data]"']

@@ -151,7 +151,5 @@ def test_a_store_whose_package_is_missing_says_what_to_install(cli, monkeypatch)
     monkeypatch.setattr(remote, "_connect", remote._connect.__wrapped__)
     monkeypatch.setattr(import_module("fsspec.registry"), "registry", {})
     monkeypatch.setitem(sys.modules, "s3fs", None)
-    assert cli("index", "s3://bucket").errors == [
-        'seesay: reading s3://bucket needs another package: pip install "seesay[s3]"'
-    ]
+    assert cli("index", "s3://bucket").errors == ["seesay: reading s3://bucket needs another package: pip install s3fs"]
     assert "Protocol not known" in cli("index", "nonsense://bucket").errors[0]
