@@ -6,6 +6,7 @@ from pathlib import Path
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
+from seesay.data.opening import Refusal, open_file
 from seesay.errors import SeesayError
 from seesay.locations import replacing
 
@@ -30,11 +31,9 @@ def save_picture(image: Image.Image, out: Path) -> None:
 def is_drawing(path: Path) -> bool:
     """Whether `save_picture` wrote this file. Reads only its header."""
     try:
-        if not path.is_file():
-            return False
-        with Image.open(path, formats=("PNG", "JPEG")) as image:
+        with open_file(path) as file, Image.open(file, formats=("PNG", "JPEG")) as image:
             return image.info.get("Comment") == _MARKER or image.info.get("comment") == _MARKER.encode()
-    except (OSError, ValueError, Image.DecompressionBombError):
+    except (OSError, ValueError, Refusal, Image.DecompressionBombError):
         return False
 
 

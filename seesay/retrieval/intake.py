@@ -109,7 +109,7 @@ class Intake:
 
         file, held = source
         path = Path(file.path)
-        if self._stop.is_set() or is_drawing(path):
+        if self._stop.is_set():
             return path, Skipped(file, None)
         try:
             if is_far(file):
@@ -118,6 +118,8 @@ class Intake:
                 path.stat()
         except OSError as error:
             return path, _out_of_reach(file, error)
+        if is_drawing(path):
+            return path, Skipped(file, None)
         try:
             # A format with no decoder fails at once here. Hashing would read all its files on every run.
             if path.suffix not in self._readable_suffixes:

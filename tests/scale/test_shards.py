@@ -4,9 +4,11 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
+from PIL import Image
 
 import seesay
 from seesay.data.patterns import expand_braces, numbered_as_shards
+from seesay.draw import save_picture
 from tests.scale.stores import numbered, scene, shard
 from tests.test_index import counts
 
@@ -38,6 +40,13 @@ def test_a_member_is_read_as_the_same_photo_in_a_file_is_with_one_scan(app, tmp_
     assert opened.call_count == 1
     with pytest.raises(seesay.PhotoError, match="no such file"):
         app.caption("any.tar/none.jpg")
+
+
+def test_a_drawing_in_a_shard_is_passed_over(app, tmp_path):
+    save_picture(Image.new("RGB", (64, 64)), drawing := tmp_path / "drawn.png")
+    (tmp_path / "any.tar").write_bytes(shard({"drawn.png": drawing.read_bytes(), "photo.jpg": scene(1)}))
+    assert counts(app.index(tmp_path / "any.tar")) == (1, 0, 0, 0, 0)
+    assert names(app) == ["photo"]
 
 
 def test_changed_shards_are_followed_and_the_others_left_unread(app, shards, workshop, monkeypatch):
