@@ -173,6 +173,7 @@ class Seesay:
         checks.check_terms(queries, like, box, plus, minus)
         checks.check_ranking(k, score)
         dates = between(after, before)
+        self.model.check_can_rank(score)
         example = None if like is None else self._example(as_path(like), box)
         if folder is not None and update:
             if skipped := self.index(folder).skipped:
@@ -273,6 +274,7 @@ class Seesay:
         checks.check_ranking(k, score)
         if not (distinct := list(dict.fromkeys(sentences))):
             raise UsageError("there are no sentences to match")
+        self.model.check_can_rank(score)
         texts = [checks.cut_to_limit(sentence, "sentence") for sentence in distinct]
         index, device = None, self.model.device
         with ExitStack() as opened:

@@ -10,7 +10,7 @@ from seesay.align.aligner import Aligner
 from seesay.detectors.detector import Detector
 from seesay.detectors.tuned import encoder_of
 from seesay.encoder.base import Encoder
-from seesay.errors import SeesayError
+from seesay.errors import SeesayError, UsageError
 from seesay.locations import SHIPPED_MODEL
 from seesay.parts import Part, load_part
 from seesay.runtime.device import choose_device
@@ -60,6 +60,12 @@ class Model:
                 f"make one with: seesay train {name} --model {self.folder} --data PATH --out {self.folder}"
             )
         return part
+
+    def check_can_rank(self, score: str) -> None:
+        """For asking before any indexing, which can take hours."""
+        self.part("aligner")
+        if score == "photo" and not self.encoder.reads_text:
+            raise UsageError(f"the score 'photo' needs an encoder that reads text, and {self.encoder.name} does not")
 
     def _find(self, name: str) -> Part | None:
         """A captioner reads the aligner, or the detector itself."""

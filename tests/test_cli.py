@@ -168,6 +168,7 @@ def test_the_summary_of_skipped_files_gives_each_hint_once_and_groups_many():
         (["search", "--minus", "red"], 2, "QUERY"),
         (["align", "photos/red-blue.jpg", "red", "--beta", "-1"], 2, "beta"),
         (["info"], 1, "no index"),
+        (["index", "photos", "--index", "empty.txt"], 1, "empty.txt is a file"),
         (["forget", ""], 2, "name the folder"),
         (["search", "red"], 1, "seesay index FOLDER"),
         (["search", "--queries", "absent.txt"], 1, "absent.txt"),

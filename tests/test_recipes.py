@@ -33,6 +33,8 @@ def test_the_list_names_every_recipe_and_a_recipe_s_settings(cli):
         ("", "give a RECIPE"),
         ("show-and-yell --out x --data DATA", "unknown recipe"),
         ("show-and-tell --out x", "--data"),
+        ("show-and-tell --out notes.txt --data DATA", "notes.txt is a file"),
+        ("show-and-tell --out s3://bucket/x --data DATA", "a local folder"),
         ("show-and-tell --out x --data DATA --set epoch=1", "did you mean epochs"),
         ("align-paper --out x --data DATA --set beam=1", "no setting 'beam'"),
         ("captioner --out x --data DATA --set captioner.finetune=true", "guided=false"),
@@ -41,12 +43,18 @@ def test_the_list_names_every_recipe_and_a_recipe_s_settings(cli):
 )
 def test_wrong_usage_is_named(cli, toy_data, tmp_path, monkeypatch, arguments, message):
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "notes.txt").touch()
     result = cli("train", *[toy_data if word == "DATA" else word for word in arguments.split()])
     assert result.status == 2
     assert message in result.errors[0]
 
 
-def test_show_and_tell_needs_no_aligner_and_scores_the_same_when_reloaded(toy_encoder, toy_data, photos, tmp_path):
+def test_a_mistyped_base_model_is_refused_even_with_an_encoder_named(toy_data, tmp_path):
+    with pytest.raises(seesay.SeesayError, match="typo is not a seesay model"):
+        seesay.train("aligner", toy_data, tmp_path / "m", settings={"encoder": TINY_CNN}, model=tmp_path / "typo")
+
+
+def test_show_and_tell_needs_no_aligner_and_scores_the_same_when_reloaded(cli, toy_encoder, toy_data, photos, tmp_path):
     folder, settings = tmp_path / "model", SMALL | {"encoder": toy_encoder.name, "image": "every-step", "epochs": 20}
     trained = seesay.train("show-and-tell", toy_data, folder, settings=settings, device=PLAIN)
     again = seesay.evaluate("captions", toy_data, "dev", folder, PLAIN, meteor=False)["metrics"]["cider_d"]
@@ -61,6 +69,8 @@ def test_show_and_tell_needs_no_aligner_and_scores_the_same_when_reloaded(toy_en
         pytest.raises(seesay.SeesayError, match="train aligner"),
     ):
         app.search("red", photos)
+    assert "train aligner" in cli("search", "red", photos, "--model", folder, "--index", tmp_path / "index").errors[0]
+    assert not (tmp_path / "index").exists()
 
 
 def test_the_multimodal_rnn_captions_regions_from_inferred_snippets(toy_model, toy_data, photos, tmp_path):

@@ -128,6 +128,10 @@ def test_the_aligner_tunes_the_encoder_and_the_captioner_reads_that_frozen(toy_d
     assert {path.name for path in (tmp_path / "tensorboard").iterdir()} == {"aligner-and-encoder", "captioner"}
     model = Model(tmp_path, PLAIN)
     assert model.captioner.guide
+    with seesay.Seesay(tmp_path, device=PLAIN) as app:
+        for ask in (lambda: app.search("red", score="photo"), lambda: app.match("x.jpg", ["red"], score="photo")):
+            with pytest.raises(seesay.UsageError, match="an encoder that reads text"):
+                ask()
     tuned, first = (encoder.trainable().parameters() for encoder in (model.encoder, load_encoder(TINY_CNN, PLAIN)))
     assert not torch.allclose(next(tuned), next(first), atol=1e-3)
 

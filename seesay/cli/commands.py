@@ -97,6 +97,7 @@ def _search(arguments: Namespace, output: Output) -> None:
         read_photo(like)  # It says what is wrong.
     drawn = pictures.PictureFolder(arguments.draw)
     with _exporting(arguments, output) as export, _open(arguments) as app:
+        app.model.check_can_rank(arguments.score)
         if folder is not None:
             output.warn(*summarise_skipped(app.index(folder).failures))
         within = arguments.within if folder is None else resolved(as_path(folder))

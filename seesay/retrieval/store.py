@@ -41,6 +41,8 @@ class Store(Database):
         self.folder = folder
         if not create and not self.file.is_file():
             raise SeesayError(f"there is no index in {folder}; make one with: seesay index FOLDER")
+        if folder.is_file():
+            raise SeesayError(f"{folder} is a file; an index is a folder")
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         try:
             bring_up_to_date(self)

@@ -27,6 +27,7 @@ from seesay.training.launch import joined, launched_rank, own_device
 from seesay.training.recipes import Recipe, find_recipe
 from seesay.unpaired.text_only import train_text_only
 from seesay.unpaired.unsupervised import train_unsupervised
+from seesay.urls import is_url
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +52,7 @@ def train(
     check_settings(chosen, parsed)
     with joined(device):
         job = read_job(chosen, parsed, as_paths(data), as_paths(corpus), out)
-        ranks.on_first(lambda: out.mkdir(parents=True, exist_ok=True))
+        ranks.on_first(lambda: _make_model_folder(out))
         with _base_model(chosen, model, out) as base:
             if "encoder" not in keys and base != SHIPPED_MODEL and (model or not parsed.encoder):
                 encoder = Model(base, device).encoder
@@ -71,13 +72,19 @@ def train(
     return {part.name: part.trained for part in parts if part.trained and part not in (borrowed, kept)}
 
 
+def _make_model_folder(out: Path) -> None:
+    if is_url(out) or out.is_file():
+        raise UsageError(f"{out} is a {'URL' if is_url(out) else 'file'}; --out names a local folder for the model")
+    out.mkdir(parents=True, exist_ok=True)
+
+
 @contextmanager
 def _base_model(recipe: Recipe, model: PathLike | None, out: Path) -> Iterator[Path]:
     """The folder to take parts from. Other ranks may not see rank 0's disk, so they get a copy."""
 
     def choose() -> Path | None:
         goes_on = recipe.borrows_detector and "detector" not in recipe.trains and load_part(out, "detector")
-        base = as_path(model) if model else out if goes_on else SHIPPED_MODEL
+        base = Model(as_path(model), "cpu").folder if model else out if goes_on else SHIPPED_MODEL
         return None if base == SHIPPED_MODEL else base
 
     if not (base := ranks.on_first(choose)) or ranks.count() == 1:
@@ -87,7 +94,7 @@ def _base_model(recipe: Recipe, model: PathLike | None, out: Path) -> Iterator[P
     with TemporaryDirectory() as copy:
         for part in filter(None, parts):
             part.save(Path(copy))
-        yield Path(copy) if ranks.own_rank() and any(parts) else base
+        yield Path(copy) if ranks.own_rank() else base
 
 
 def _named_encoder(settings: Settings, by_user: bool, device: str) -> Encoder:
