@@ -26,7 +26,8 @@ from pathlib import Path
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path, metavar="DATA")
-    parser.add_argument("parts", nargs="*", metavar="PART", default=["speed", "quality", "scale"], help="default: all")
+    usual = ["speed", "quality", "scale"]
+    parser.add_argument("parts", nargs="*", metavar="PART", default=usual, help=f"default: {' '.join(usual)}")
     arguments = parser.parse_args()
     logging.basicConfig(format="%(message)s")
     for part in arguments.parts:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from measures.intervals import compared
+from measures.intervals import compared, phrase_owners
 
 from bench.timing import print_table
 from seesay.align.grounding import ground
@@ -39,11 +39,10 @@ def _outcomes(model: Model, examples: list[Example]) -> dict[str, Outcomes]:
     else:
         ranks = photo_ranks(model, photos, queries, owners, "blend")
     (grounding,) = ground(model.aligner, examples, photos, [model.aligner.beta])
-    phrase_owners = [row for row, e in enumerate(examples) for sentence in e.grounded for _ in sentence.phrases]
     cider = cider_per_photo(model.captioner.caption_photos(photos), [example.captions for example in examples])
     return {
         "Text to photo, R@1": (100.0 * (ranks == 1), owners),
-        "Phrase to box": (100.0 * grounding.correct, np.array(phrase_owners)),
+        "Phrase to box": (100.0 * grounding.correct, phrase_owners(examples)),
         "CIDEr-D": (cider, np.arange(len(examples))),
     }
 

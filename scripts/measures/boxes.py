@@ -6,7 +6,7 @@ import numpy as np
 from bench.timing import table
 
 from measures.ablation import short_aligner
-from measures.intervals import mean
+from measures.intervals import mean, phrase_owners
 from measures.study import Study, Tables
 from seesay.align.aligner import Aligner
 from seesay.align.grounding import Grounding, ground
@@ -41,8 +41,7 @@ def _with_objects_held_once(example: Example) -> Example:
 
 
 def _outcome(aligner: Aligner, examples: list[Example], photos: Regions) -> tuple[Grounding, np.ndarray]:
-    owners = [row for row, example in enumerate(examples) for sentence in example.grounded for _ in sentence.phrases]
-    return ground(aligner, examples, photos, [aligner.beta])[0], np.array(owners)
+    return ground(aligner, examples, photos, [aligner.beta])[0], phrase_owners(examples)
 
 
 def _row(title: str, outcome: Grounding, owners: np.ndarray, only: np.ndarray | None = None) -> list[str]:

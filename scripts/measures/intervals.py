@@ -1,6 +1,15 @@
 """Means with 95% bootstrap intervals. Cases of one group, such as a photo's captions, are drawn together."""
 
+from collections.abc import Sequence
+
 import numpy as np
+
+from seesay.data.dataset import Example
+
+
+def phrase_owners(examples: Sequence[Example]) -> np.ndarray:
+    """The groups for a `Grounding`: the number of each phrase's photo."""
+    return np.array([row for row, e in enumerate(examples) for sentence in e.grounded for _ in sentence.phrases])
 
 
 def draws(groups: int) -> np.ndarray:
