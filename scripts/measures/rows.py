@@ -36,8 +36,10 @@ def _aligner(**settings: object) -> Row:
     return Row("align-paper", settings, base="resnet-head", tasks=("retrieval",))
 
 
-def _english(recipe: str, encoder: str, epochs: int, base: str = "", **settings: object) -> Row:
-    return Row(recipe, {"encoder": encoder, "captioner.epochs": epochs, "dev_photos": 300, **settings}, base=base)
+def _english(recipe: str, encoder: str, base: str = "", **captioner: object) -> Row:
+    quick = {"width": 256, "word_width": 256, "batch_size": 16, "dropout": 0.15, "head": "unit"}
+    settings = {f"captioner.{key}": value for key, value in (quick | captioner).items()}
+    return Row(recipe, {"encoder": encoder, "dev_photos": 300, **settings}, base=base)
 
 
 def _chinese(**settings: object) -> Row:
@@ -60,9 +62,14 @@ ROWS = {
     "align-changed": _aligner(epochs=10, sentences_a_photo=2, alike_photos=24, **_CHANGES),
     "align-mean": _aligner(epochs=6, summary="mean", **_CHANGES),
     "align-siglip": _aligner()._replace(base=str(SHIPPED_MODEL)),
-    "multimodal-rnn": _english("multimodal-rnn", _RESNET_50, 4, base="align-paper"),
-    "show-and-tell": _english("show-and-tell", "timm/inception_v3.tv_in1k,side=224", 4),
-    "densenet-lstm": _english("densenet-lstm", "timm/densenet121.tv_in1k,side=128", 1, batch_size=16),
+    "multimodal-rnn": _english("multimodal-rnn", _RESNET_50, base="align-paper", epochs=5),
+    "show-and-tell": _english("show-and-tell", "timm/inception_v3.tv_in1k,side=224", epochs=8, learning_rate=0.003),
+    "show-and-tell-siglip": _english("show-and-tell", DEFAULT_ENCODER, epochs=3, learning_rate=0.003),
+    "densenet-lstm": Row(
+        "densenet-lstm",
+        {"encoder": "timm/densenet121.tv_in1k,side=96", "train_photos": 2000, "dev_photos": 100}
+        | {"epochs": 1, "batch_size": 8, "captioner.width": 256, "dropout": 0.1},
+    ),
     "zh-resnet50": _chinese(),
     "zh-resnet50-rmsprop": _chinese(optimiser="rmsprop"),
     "zh-resnet50-sgd": _chinese(optimiser="sgd", learning_rate=0.5),

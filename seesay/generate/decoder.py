@@ -72,9 +72,8 @@ class Decoder(nn.Module):
         self.word_vectors = nn.Parameter(torch.randn(words, word_width) / word_width**0.5)
         self.word_bias = nn.Parameter(torch.zeros(words))
         self.rnn: nn.RNNBase = _CELLS[cell](word_width, width, batch_first=True)
-        if cell != "rnn" and image in ("state", "first-input", "first-step"):
-            # The photo is shown once, so the gate that keeps the state (the second of both cells') starts open.
-            nn.init.constant_(self.rnn.get_parameter("bias_hh_l0")[width : 2 * width], 2.0)
+        if image in ("state", "first-input", "first-step"):
+            _start_retentive(self.rnn)
         self.to_input: nn.Module = nn.Linear(width, word_width) if self.attends else nn.Identity()
         if self.attends:
             self.to_memory = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * width))
@@ -144,8 +143,22 @@ class Decoder(nn.Module):
         return hidden, torch.cat(last)
 
 
+@torch.no_grad()
+def _start_retentive(rnn: nn.RNNBase) -> None:
+    """A photo that is shown once has to be carried to the last word, which random weights are slow to learn."""
+    width = rnn.hidden_size
+    if isinstance(rnn, nn.RNN):
+        rnn.get_parameter("weight_hh_l0").mul_(0.1).diagonal()[: width // 2].add_(0.95)
+        rnn.get_parameter("weight_ih_l0")[: width // 2].mul_(0.3)
+    else:  # The second gate of both cells keeps the state.
+        rnn.get_parameter("bias_hh_l0")[width : 2 * width].fill_(2.0)
+
+
 def _head(kind: str, inputs: int, outputs: int, dropout: float) -> nn.Module:
     first = nn.Linear(inputs, outputs)
     if kind == "prelu":
-        return nn.Sequential(first, nn.PReLU(), Dropout(dropout), nn.Linear(outputs, outputs), nn.PReLU())
+        # With an offset and no bound, this head soon saturates the gates, and every photo gets the same caption.
+        return nn.Sequential(
+            first, nn.PReLU(init=1.0), Dropout(dropout), nn.Linear(outputs, outputs), nn.PReLU(init=1.0), UnitLength()
+        )
     return nn.Sequential(first, UnitLength()) if kind == "unit" else first
