@@ -9,6 +9,7 @@ from seesay.locations import SHIPPED_MODEL
 
 _RESNET_50, _RESNET_18 = "timm/resnet50.a1_in1k", "timm/resnet18.a1_in1k"
 _CHINESE, _UNPAIRED = "flickr8k/flickr8kzhc.caption.txt", "text/coco_unpaired.tsv.xz"
+_INCEPTION = "timm/inception_v3.tv_in1k,side=224"
 _NOUNS = 300
 _CHANGES = {"unit_regions": True, "loss": "softmax", "optimiser": "adam", "learning_rate": 0.001}
 
@@ -63,7 +64,8 @@ ROWS = {
     "align-mean": _aligner(epochs=6, summary="mean", **_CHANGES),
     "align-siglip": _aligner()._replace(base=str(SHIPPED_MODEL)),
     "multimodal-rnn": _english("multimodal-rnn", _RESNET_50, base="align-paper", epochs=5),
-    "show-and-tell": _english("show-and-tell", "timm/inception_v3.tv_in1k,side=224", epochs=8, learning_rate=0.003),
+    "show-and-tell": _english("show-and-tell", _INCEPTION, epochs=5, learning_rate=0.003, dropout=0.1),
+    "show-and-tell-resnet": _english("show-and-tell", _RESNET_50, epochs=5, learning_rate=0.003),
     "show-and-tell-siglip": _english("show-and-tell", DEFAULT_ENCODER, epochs=3, learning_rate=0.003),
     "densenet-lstm": Row(
         "densenet-lstm",
