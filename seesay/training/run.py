@@ -54,7 +54,7 @@ def train(
         job = read_job(chosen, parsed, as_paths(data), as_paths(corpus), out)
         ranks.on_first(lambda: _make_model_folder(out))
         with _base_model(chosen, model, out) as base:
-            if "encoder" not in keys and base != SHIPPED_MODEL and (model or not parsed.encoder):
+            if "encoder" not in keys and (model or (base != SHIPPED_MODEL and not parsed.encoder)):
                 encoder = Model(base, device).encoder
             else:
                 encoder = _named_encoder(parsed, "encoder" in keys, device)
