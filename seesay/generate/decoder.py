@@ -43,6 +43,24 @@ class UnitLength(nn.Module):
         return functional.normalize(vectors, dim=-1) * vectors.shape[-1] ** 0.5
 
 
+class _Centred(nn.Module):
+    """Takes off the batch's mean. Otherwise a deep head learns one large offset, which saturates the gates, and every
+    photo gets the same caption."""
+
+    mean: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(width))
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        if not self.training or len(vectors) == 1:
+            return vectors - self.mean
+        mean = vectors.mean((0, 1))
+        self.mean.lerp_(mean.detach(), 0.1)
+        return vectors - mean
+
+
 class Decoder(nn.Module):
     def __init__(
         self,
@@ -157,8 +175,6 @@ def _start_retentive(rnn: nn.RNNBase) -> None:
 def _head(kind: str, inputs: int, outputs: int, dropout: float) -> nn.Module:
     first = nn.Linear(inputs, outputs)
     if kind == "prelu":
-        # With an offset and no bound, this head soon saturates the gates, and every photo gets the same caption.
-        return nn.Sequential(
-            first, nn.PReLU(init=1.0), Dropout(dropout), nn.Linear(outputs, outputs), nn.PReLU(init=1.0), UnitLength()
-        )
+        second = nn.Linear(outputs, outputs)
+        return nn.Sequential(first, nn.PReLU(), Dropout(dropout), second, nn.PReLU(), _Centred(outputs), UnitLength())
     return nn.Sequential(first, UnitLength()) if kind == "unit" else first
