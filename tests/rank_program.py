@@ -15,7 +15,7 @@ from seesay.training.launch import joined
 PLAIN = "cpu-float32"
 SMALL = {"width": 16, "word_width": 16, "dropout": 0, "epochs": 1, "train_photos": 5, "dev_photos": 3}
 TUNED = {"encoder": "timm/test_convnext?side=64&weights=random", "kind": "grid", "finetune": True, "augment": False}
-"""This network has no batch norm."""
+"""This network has no batch norm. The PReLU head takes a batch mean too, so it is left out."""
 
 
 def noted_steps(data, encoder, out):
@@ -26,7 +26,7 @@ def noted_steps(data, encoder, out):
         ("captioner", {"batch_size": 3, "labelled_phrases": False, "image": "state"}),
         ("multimodal-rnn", {"encoder": encoder, "batch_size": 2, "kind": "grid", "regions": "pooled"}),
         ("aligner", TUNED | {"batch_size": 3, "word_vectors": "random"}),
-        ("densenet-lstm", TUNED | {"batch_size": 2, "frozen_epochs": 1}),
+        ("densenet-lstm", TUNED | {"batch_size": 2, "frozen_epochs": 1, "head": "unit"}),
     ]
     steps = []
 

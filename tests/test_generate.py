@@ -200,3 +200,12 @@ def test_n_best_and_sampling_give_distinct_whole_sentences(app, cli, photos):
 def test_wrong_wording_is_refused(app, photos, wording):
     with pytest.raises(UsageError):
         app.caption(photos / "red-blue.jpg", **wording)
+
+
+def test_the_prelu_head_passes_on_what_varies_whatever_its_offset():
+    torch.manual_seed(0)
+    decoder = Decoder(12, WORDS, 16, 0.0, image="first-input", head="prelu", knows_boxes=False)
+    photos = torch.randn(64, 1, 12) + 5
+    for _ in range(80):
+        decoder.remember(photos)
+    assert decoder.eval().remember(photos).focus.std(0).square().mean() > 0.9
