@@ -61,7 +61,6 @@ ROWS = {
     "resnet-head": Row("detector", {"encoder": _RESNET_50, "epochs": 4}, tasks=()),
     "align-paper": _aligner(),
     "align-changed": _aligner(epochs=10, sentences_a_photo=2, alike_photos=24, **_CHANGES),
-    "align-mean": _aligner(epochs=6, summary="mean", **_CHANGES),
     "align-siglip": _aligner()._replace(base=str(SHIPPED_MODEL)),
     "multimodal-rnn": _english("multimodal-rnn", _RESNET_50, base="align-paper", epochs=5),
     "show-and-tell": _english("show-and-tell", _INCEPTION, epochs=5, learning_rate=0.003, dropout=0.1),
