@@ -21,7 +21,7 @@ from seesay.generate.guide import Guide
 from seesay.generate.loss import Text, caption_loss
 from seesay.generate.region_phrases import region_phrases
 from seesay.generate.settings import CaptionerSettings
-from seesay.generate.views import AlignedView, EncoderView, View
+from seesay.generate.views import PHOTOS_FOR_MEANS, AlignedView, EncoderView, View
 from seesay.generate.vocabulary import Vocabulary
 from seesay.generate.writer import Decoding
 from seesay.metrics.captions import cider_per_photo
@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 _CAPTIONS_A_PHOTO = 5
 _PHOTOS_ALIGNED_AT_ONCE = 128
-_DEV_PHOTOS, _PHOTOS_FOR_MEANS = 1500, 300
+_DEV_PHOTOS = 1500
 
 
 def train_captioner(
@@ -108,7 +108,7 @@ def _phrases(
 @torch.no_grad()
 def _view(sight: Sight, photos: int, aligner: Aligner | None, vocabulary: Vocabulary) -> tuple[View, Guide | None, int]:
     """The last is the width of what the view gives."""
-    rows = np.array(spread(range(photos), _PHOTOS_FOR_MEANS))
+    rows = np.array(spread(range(photos), PHOTOS_FOR_MEANS))
     codes, boxes, scores = map(
         torch.cat, zip(*map(sight.batch, np.array_split(rows, -(-len(rows) // 32))), strict=True)
     )

@@ -12,6 +12,8 @@ from seesay.align.network import AlignerNetwork
 from seesay.detectors.boxes import geometry
 from seesay.detectors.regions import to_code_space
 
+PHOTOS_FOR_MEANS = 300
+
 
 @dataclass(frozen=True)
 class AlignedView:

@@ -10,18 +10,17 @@ import torch
 from torch import Tensor
 
 from seesay.data.dataset import first_few
-from seesay.data.words import split_words
 from seesay.detectors.detector import Detector
 from seesay.errors import SeesayError
 from seesay.generate.beam import UNKNOWN
 from seesay.generate.building import first_decoding, new_decoder
 from seesay.generate.captioner import Captioner
-from seesay.generate.views import EncoderView
+from seesay.generate.views import PHOTOS_FOR_MEANS, EncoderView
 from seesay.generate.vocabulary import Vocabulary
 from seesay.parts import Part
 from seesay.runtime.network import fingerprint
 from seesay.training.choices import Settings
-from seesay.training.job import Job, spread
+from seesay.training.job import Job, spread, words_to_keep
 from seesay.training.loop import Task
 from seesay.training.sight import Sight
 from seesay.unpaired.concepts import Lexicon, concept_names, photo_concepts
@@ -31,8 +30,6 @@ from seesay.unpaired.pseudo_captions import as_input, concept_features, pseudo_c
 from seesay.unpaired.teaching import writing_task
 
 log = logging.getLogger(__name__)
-
-_PHOTOS_FOR_MEANS = 300
 
 
 class _Corpus(NamedTuple):
@@ -63,7 +60,7 @@ def train_unsupervised(job: Job, detector: Detector, settings: Settings) -> Part
     decoding = replace(first_decoding(shape), length_power=0.0)
     written = pseudo_captions(writer, vocabulary.words, seen, replace(decoding, n_best=settings.writer.pseudo_captions))
     owners = np.array([photo for photo, own in enumerate(written) for _ in own])
-    view = EncoderView.fitted(sight.batch(np.array(spread(range(len(seen)), _PHOTOS_FOR_MEANS)))[0][:, 0])
+    view = EncoderView.fitted(sight.batch(np.array(spread(range(len(seen)), PHOTOS_FOR_MEANS)))[0][:, 0])
 
     def see(rows: np.ndarray) -> Tensor:
         return view(*(field[:, :1] for field in sight.batch(rows)))
@@ -95,7 +92,7 @@ def train_unsupervised(job: Job, detector: Detector, settings: Settings) -> Part
 
 
 def _read_corpus(job: Job, settings: Settings) -> _Corpus:
-    sentences = [split_words(sentence) for sentence in job.corpus]
+    sentences = [words_to_keep(sentence) for sentence in job.corpus]
     offered = Lexicon(concept_names(settings.concepts, settings.detector))
     if not (shared := {number for words in sentences for number in offered.mentions(words)}):
         raise SeesayError(
